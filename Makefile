@@ -65,6 +65,7 @@ benchmarks: $(call needs,test)
 	$(BIN)python benchmarks/compare.py
 	$(BIN)python benchmarks/chances.py
 	$(BIN)python benchmarks/lists.py
+	$(BIN)python benchmarks/next_lists.py
 	$(BIN)python benchmarks/loops.py
 	$(BIN)python benchmarks/scale.py
 	$(BIN)python benchmarks/reading.py

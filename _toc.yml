@@ -37,6 +37,7 @@ parts:
       - file: book/notation
       - file: book/downloads
       - file: book/files
+      - file: book/lists
       - file: book/reference
       - file: book/benchmarks
       - file: book/differences

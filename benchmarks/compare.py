@@ -13,13 +13,13 @@ import subprocess
 import sys
 import tempfile
 import time
-import zipfile
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from harness import main, report, timed
+from list_tables import movielens_100k
 
 import rslib
 from rslib.book import TIME_BINS
@@ -63,21 +63,8 @@ def ours(model, train, test):
 
 
 def movielens_u1():
-    """MovieLens 100K, whose first 20,000 lines are the test set u1.
-
-    It may not be redistributed. The recbole package has a copy in the original order.
-    """
-    pip("download", "--no-deps", "--dest", PEERS, "recbole==1.2.1")
-    with zipfile.ZipFile(next(PEERS.glob("recbole-*.whl"))) as wheel:
-        stem = "recbole/dataset_example/ml-100k/ml-100k"
-        ratings, movies = (pd.read_csv(wheel.open(stem + e), sep="\t") for e in (".inter", ".item"))
-    ratings.columns = ["user", "item", "rating", "time"]
-    movies.columns = ["item", "title", "year", "genres"]
-    movies["year"] = pd.to_numeric(movies["year"], errors="coerce")
-    movies["genres"] = movies["genres"].str.replace(" ", "|")
-    ratings = ratings.merge(movies, how="left").assign(
-        time=pd.to_datetime(ratings["time"], unit="s")
-    )
+    """MovieLens 100K, whose first 20,000 lines are the test set u1."""
+    ratings = movielens_100k()
     return ratings[20_000:], ratings[:20_000]
 
 

@@ -34,13 +34,13 @@ def in_new_process(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def report(name, header, rows):
+def report(name, header, rows, folder=RESULTS):
     """Print a table, and write it where the book's page of benchmarks includes it."""
     lines = [header, [":--", *["--:"] * (len(header) - 1)], *rows]
     text = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
     print(f"\n{name}\n{text}", flush=True)
-    RESULTS.mkdir(exist_ok=True)
-    (RESULTS / f"{name}.md").write_text(text, encoding="utf-8")
+    folder.mkdir(exist_ok=True)
+    (folder / f"{name}.md").write_text(text, encoding="utf-8")
 
 
 def main(*parts):

@@ -1,4 +1,4 @@
-"""Compare rslib's top tens with those of tuned peers, and measure what they cost.
+"""Compare rslib's top tens with those of tuned peers where there are no times, and measure cost.
 
 Usage: python benchmarks/lists.py [quality] [newcomers] [cost]
 
@@ -10,45 +10,25 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from compare import install_peers, movielens_u1, peers_on, thinned
+from compare import install_peers, peers_on, thinned
 from harness import forget_peak, in_new_process, main, peak_gb, report, timed
+from list_tables import TABLES
 
 import rslib
 
-COLUMNS = ["user", "item", "rating", "time"]
+COLUMNS = ["user", "item", "rating"]
 LIKED = 4  # stars
 PEERS = ["Most rated", "Item kNN", "EASE", "implicit's ALS", "implicit's BPR"]
 RATING_MODELS = rslib.Effects, rslib.SVD, rslib.BayesianMF
 MOVIELENS_32M = 200_000, 87_000, 32_000_000
 
 
-def at_random(ratings):
-    return rslib.split_by_user(ratings.drop(columns="time", errors="ignore"))
-
-
-def latest(ratings):
-    return rslib.split_by_time(ratings, per_user=True)
-
-
-def after_a_day(ratings):
-    return rslib.split_by_time(ratings, per_user=True, gap="1D")
-
-
-def last_visit(ratings):
-    """Hold out what each user rated after their last break of a day or more."""
-    ratings = ratings.sort_values("time", kind="stable")
-    is_back = ratings.groupby("user")["time"].diff() >= pd.Timedelta("1D")
-    visit = is_back.groupby(ratings["user"]).cumsum()
-    held_out = (visit > 0) & (visit == visit.groupby(ratings["user"]).transform("max"))
-    return ratings[~held_out], ratings[held_out]
-
-
-def peers_lists(train, split, asking=None):
+def peers_lists(train, asking=None):
     """Tune each peer on a split of the training set that is made as the test split was.
 
     Return the lists of those that may learn from only the liked ratings, and of those that may not.
     """
-    learn, validation = split(train)
+    learn, validation = rslib.split_by_user(train)
     tables = {"learn": learn, "validation": validation[validation["rating"] >= LIKED]}
     with peers_on(train, train, **tables, **(asking or {})) as peer:
         found = peer("top_tens", liked=LIKED, asking=list(asking or {}))
@@ -81,22 +61,19 @@ def fitted_models(train):
     return [*models, rslib.Implicit().fit(train.drop(columns="rating"))]
 
 
-def known_users(ratings, split):
-    train, test = split(ratings)
-    lists = peers_lists(train, split)
+def known_users(ratings):
+    train, test = rslib.split_by_user(ratings)
+    lists = peers_lists(train)
     lists |= {type(m).__name__: m.recommend(test["user"]) for m in fitted_models(train)}
-    columns = [column(lists, test)]
-    if split is latest:  # the same training set, so the same lists
-        columns.append(column(lists, after_a_day(ratings)[1]))
-    return columns
+    return column(lists, test)
 
 
 def new_users(ratings):
     """Every third user is new, and gives a few ratings at random. The rest of theirs are hits."""
-    ratings = ratings.drop(columns="time").sample(frac=1, random_state=0)
+    ratings = ratings.sample(frac=1, random_state=0)
     is_new = ratings["user"] % 3 == 0
     given = {f"given {n}": ratings[is_new].groupby("user").head(n) for n in (1, 3, 10)}
-    lists = peers_lists(ratings[~is_new], at_random, given)
+    lists = peers_lists(ratings[~is_new], given)
     for model in fitted_models(ratings[~is_new]):
         for name, table in given.items():
             own = {}
@@ -117,17 +94,14 @@ def report_columns(name, titles, columns):
 
 def real_tables():
     install_peers()
-    return {"book": rslib.load_movielens()[COLUMNS], "100k": pd.concat(movielens_u1())[COLUMNS]}
+    return {name: TABLES[name]()[COLUMNS] for name in ("Book", "100K")}
 
 
 def quality():
     """NDCG@10 on two real tables, and on a very sparse one."""
-    for name, ratings in real_tables().items():
-        splits = at_random, latest, last_visit
-        columns = [cells for split in splits for cells in known_users(ratings, split)]
-        report_columns(f"lists-{name}", ["Random", "Latest", "After a day", "Last visit"], columns)
-    sparse = pd.concat(thinned())[COLUMNS[:3]].eval("rating = rating / 2")
-    report_columns("lists-sparse", ["Thinned"], known_users(sparse, at_random))
+    sparse = pd.concat(thinned())[COLUMNS].eval("rating = rating / 2")
+    tables = real_tables() | {"Thinned": sparse}
+    report_columns("lists-random", tables, [known_users(ratings) for ratings in tables.values()])
 
 
 def newcomers():
@@ -137,46 +111,57 @@ def newcomers():
     report_columns("lists-newcomers", titles, columns)
 
 
-def our_cost(ratings):
-    rslib.Effects().fit(ratings.head(99_999)).recommend(0)  # compile
-    model = rslib.SVD(n_epochs=2).fit(ratings)
+def simulated(n_ratings, huge_user=False):
+    """Ratings in the shape of MovieLens 32M. A huge user gives a tenth of them."""
+    share = n_ratings / MOVIELENS_32M[2]
+    n_users, n_items = round(share * MOVIELENS_32M[0]), round(share**0.5 * MOVIELENS_32M[1])
+    ratings = rslib.simulate_ratings(n_users, n_items, n_ratings)
+    if huge_user:
+        ratings.loc[::10, "user"] = 0
+    return ratings.drop(columns="rating")
+
+
+def milliseconds(function, *arguments, **options):
+    return 1_000 * np.median([timed(function, *arguments, **options)[1] for _ in range(30)])
+
+
+def cost_of(clicks):
+    rslib.Implicit().fit(clicks.head(999)).recommend(0)  # compile
     before = forget_peak()
-    seconds = timed(model.recommend, 0)[1]
+    model, seconds = timed(rslib.Implicit().fit, clicks)
+    seconds += timed(model.recommend, 1)[1]
     added = peak_gb() - before
-    own = ratings.head(10).set_index("item")["rating"].to_dict()
-    newcomer = np.median([timed(model.recommend_new, own)[1] for _ in range(30)])
-    each = timed(model.recommend, model.users_[:2_000])[1]
+    since = clicks.tail(5).assign(user=1, time=clicks["time"].max() + pd.Timedelta("1h"))
+    many = model.users_[:2_000]
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model"))
         size = path.stat().st_size / 1e6
-    return seconds, added, size, 1_000 * newcomer, each / 2
-
-
-def cost_at(share):
-    n_users, n_items, n_ratings = MOVIELENS_32M
-    sizes = round(share * n_users), round(share**0.5 * n_items), round(share * n_ratings)
-    ratings = rslib.simulate_ratings(*sizes)
-    seconds, added, size, newcomer, each = our_cost(ratings)
-    with peers_on(ratings[["user", "item"]], ratings.head(1)) as peer:
-        als = peer("als_seconds")
-    return {
-        "Users": f"{sizes[0]:,}",
-        "Items": f"{sizes[1]:,}",
-        "The first list (s)": f"{seconds:.1f}",
-        "implicit's ALS, 64 factors (s)": f"{als:.1f}",
+    cells = {
+        "Users": f"{len(model.users_):,}",
+        "Items": f"{len(model.items_):,}",
+        "Fit, and the first list (s)": f"{seconds:.1f}",
+        "implicit's ALS (s)": None,
         "Memory added (GB)": f"{added:.1f}",
-        "Saved `SVD()`, factors included (MB)": f"{size:.0f}",
-        "`recommend_new` (ms)": f"{newcomer:.0f}",
-        "Each of many users (ms)": f"{each:.1f}",
+        "Saved (MB)": f"{size:.0f}",
+        "One more list (ms)": f"{milliseconds(model.recommend, 1):.1f}",
+        "With `since` (ms)": f"{milliseconds(model.recommend, 1, since=since):.1f}",
+        "Each of many (ms)": f"{1_000 * timed(model.recommend, many)[1] / len(many):.1f}",
     }
+    with peers_on(clicks[["user", "item"]], clicks.head(1)) as peer:
+        return cells | {"implicit's ALS (s)": f"{peer('als_seconds'):.1f}"}
+
+
+def cost_at(*size):
+    return cost_of(simulated(*size) if size else rslib.load_movielens()[["user", "item", "time"]])
 
 
 def cost():
-    """Getting ready to list, on simulated ratings with times."""
+    """Getting ready to list, on the book's data and on simulated clicks with times."""
     install_peers()
-    columns = [in_new_process(cost_at, share) for share in (0.1, 1)]
+    sizes = {"Book": (), "1M": (10**6,), "1M, one huge user": (10**6, True), "32M": (32 * 10**6,)}
+    columns = [in_new_process(cost_at, *size) for size in sizes.values()]
     rows = [[row, *(cells[row] for cells in columns)] for row in columns[0]]
-    report("lists-cost", ["Simulated ratings", "3,200,000", "32,000,000"], rows)
+    report("lists-cost", ["Events", *sizes], rows)
 
 
 if __name__ == "__main__":

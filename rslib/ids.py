@@ -61,7 +61,20 @@ def as_series(ids: Any, name: str) -> pd.Series:
             f"Expected one {name} id or a list of them, not a {type(ids).__name__}. "
             "Someone's own ratings go to recommend_new, and a table of pairs to predict."
         )
+    if isinstance(ids, pd.Series) and _may_be_keyed_by_id(ids, name):
+        raise TypeError(
+            f"The {name} ids could be this Series's values or its index. Pass the one that you "
+            "mean, as series.tolist() or series.index."
+        )
     return pd.Series(list(ids) if pd.api.types.is_list_like(ids) else [ids], name=name)
+
+
+def _may_be_keyed_by_id(values: pd.Series, name: str) -> bool:
+    """Tell a Series such as ``{item: rating}`` from a column, whose index only numbers its rows."""
+    index = values.index
+    if values.name == name or (index.name is None and index.equals(pd.RangeIndex(len(index)))):
+        return False
+    return values.name in (None, "rating") or index.name is not None or index.dtype.kind not in "iu"
 
 
 def _are_small_integers(values: pd.Series) -> bool:

@@ -58,7 +58,9 @@ def ranking_scores(
 
     Precision is a user's hits over ``n``, and recall is the hits over the items liked. NDCG
     counts a hit in place :math:`r` as :math:`1 / \log_2(r + 1)`, and divides the total by the best
-    one possible. Each is averaged over the users in ``liked``.
+    one possible. ``hit_rate`` is 1 for a list with any hit, and ``mrr`` is :math:`1 / r` for its
+    first. ``map`` adds up the precision of the list down to each hit, and divides by the most hits
+    possible. Each is averaged over the users in ``liked``, where a repeated pair counts once.
 
     Parameters
     ----------
@@ -77,7 +79,7 @@ def ranking_scores(
     >>> lists = pd.DataFrame({"user": [1, 1], "item": [10, 20]})
     >>> liked = pd.DataFrame({"user": [1], "item": [20]})
     >>> rslib.ranking_scores(lists, liked, n=2).round(2).to_dict()
-    {'precision': 0.5, 'recall': 1.0, 'ndcg': 0.63}
+    {'precision': 0.5, 'recall': 1.0, 'ndcg': 0.63, 'hit_rate': 1.0, 'mrr': 0.5, 'map': 0.5}
     """
     scores = _scores_by_user(lists, liked, n).mean()
     if train is not None:
@@ -120,10 +122,23 @@ def _scores_by_user(lists: pd.DataFrame, liked: pd.DataFrame, n: int) -> pd.Data
     hit = pairs.isin(wanted) & ~pairs.duplicated() & (places < n)
     worth = 1 / np.log2(np.arange(n) + 2)
     n_liked = np.bincount(wanted.get_level_values(0))
-    hits = np.bincount(listed[hit], minlength=len(user_ids))
-    gain = np.bincount(listed[hit], worth[places[hit]], minlength=len(user_ids))
-    ndcg = gain / worth.cumsum()[np.minimum(n_liked, n) - 1]
-    return pd.DataFrame({"precision": hits / n, "recall": hits / n_liked, "ndcg": ndcg})
+    most_hits = np.minimum(n_liked, n)
+    owners, ranks = listed[hit], places[hit] + 1
+    hits_so_far = pd.Series(owners).groupby(owners).cumcount().to_numpy() + 1
+
+    def total(values: np.ndarray | None) -> np.ndarray:
+        return np.bincount(owners, values, minlength=len(user_ids))
+
+    hits = total(None)
+    scores = {
+        "precision": hits / n,
+        "recall": hits / n_liked,
+        "ndcg": total(worth[ranks - 1]) / worth.cumsum()[most_hits - 1],
+        "hit_rate": hits.clip(max=1),
+        "mrr": total((hits_so_far == 1) / ranks),
+        "map": total(hits_so_far / ranks) / most_hits,
+    }
+    return pd.DataFrame(scores, dtype=float)
 
 
 def _places(lists: pd.DataFrame) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Hold ratings out, so that a model is scored on ratings it has not seen.
 
 The splits settle repeated pairs first, so no pair is on both sides. Rows keep their order and
-their index. A table of clicks, with no ratings, is split in the same way.
+their index. A table of clicks, with no ratings, is split at random in the same way. Split by time,
+each of its events goes to the side of its own time, since people may return to an item.
 """
 
 from numbers import Number
@@ -69,7 +70,8 @@ def split_by_time(
         stay together, so the share is the nearest one that such ties allow.
     cutoff : str or Timestamp, optional
         Hold out the ratings from this time on, instead of a share. A pair that was rated before
-        the cut-off and again after it is for training, with the earlier rating.
+        the cut-off and again after it is for training, with the earlier rating. In a table with no
+        ratings every event is kept, repeats too.
     per_user : bool
         Hold out the latest share of each user's own ratings, with no common cut-off.
     gap : str or Timedelta, optional
@@ -88,19 +90,20 @@ def split_by_time(
         raise ValueError("A bare number has no unit. Write gap='1D', or cutoff='2015-01-01'.")
     if (missing := utc_times(ratings).isna()).any():
         raise ValueError(f"Column 'time' is empty in row {missing.idxmax()}.")
+    rated = "rating" in ratings
     if per_user:
-        ratings = drop_repeats(ratings)
+        ratings = drop_repeats(ratings) if rated else ratings
         times = utc_times(ratings)
         # Ties are broken at random, or a sorted table would hold out its highest ids.
         rows = shuffled(len(times), 0)
         latest_first = rows[np.argsort(times.to_numpy()[rows], kind="stable")[::-1]]
         late = _first_share(ratings, latest_first, test_size)
     else:
-        repeated = _repeated(ratings)
+        repeated = _repeated(ratings if rated else ratings.head(0))
         if cutoff is None:
             cutoff = _cutoff_for(_first_times(ratings, *repeated), test_size)
         cutoff = pd.to_datetime(cutoff, utc=True).tz_localize(None)
-        ratings = _as_known_at(ratings, *repeated, cutoff)
+        ratings = _as_known_at(ratings, *repeated, cutoff) if rated else ratings
         times = utc_times(ratings)
         late = (times >= cutoff).to_numpy()
     held_out = late
@@ -164,7 +167,7 @@ def _held_out_count(totals: np.ndarray, test_size: float) -> np.ndarray:
 
 def _first_share(ratings: pd.DataFrame, order: np.ndarray, test_size: float) -> np.ndarray:
     """Mark the share of each user's rows that comes first in the given order."""
-    users, ids = factorize(ratings["user"])
+    users, ids = factorize(column(ratings, "user"))
     quotas = _held_out_count(counts(users, len(ids)), test_size)
     return _fill_quotas(users, order, quotas)
 

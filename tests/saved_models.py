@@ -66,6 +66,9 @@ CASES = {
     "BayesianMF-binned": lambda: bayes().fit(TIMED.assign(rating=np.geomspace(0.1, 5, 60))),
     "BayesianMF-normal": lambda: bayes().fit(TIMED.assign(rating=BELL_SHAPED)),
     "Implicit-times": lambda: rslib.Implicit().fit(TEXT.drop(columns="rating")),
+    "Implicit-features": lambda: rslib.Implicit(item_features=FEATURES).fit(
+        pd.concat([PATCHY] * 2)
+    ),
 }
 
 
@@ -80,7 +83,7 @@ def answers(model):
     own = {known["item"][0]: 1, known["item"].max(): 4.5}
     if isinstance(model, rslib.Implicit):
         lists = model.recommend(known["user"][:2]), model.recommend_new(own)
-        return {"scores": pd.concat(lists)["score"].astype(float).round(6).tolist()}
+        return {"chances": pd.concat(lists)["score"].astype(float).round(6).tolist()}
     lists = model.recommend(known["user"][:2], min_ratings=0, by="rating")
     found = {
         "predict": model.predict(pairs),

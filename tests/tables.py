@@ -15,6 +15,16 @@ def tiny():
     return table((1, 10, 5), (1, 20, 1), (2, 10, 4), (2, 30, 2), (3, 20, 3))
 
 
+def genres(n_users=300, seed=0):
+    """Simulated fans of six genres of 20 items. Genre 0 holds the hits, which everyone sees."""
+    rng, genre = np.random.default_rng(seed), np.arange(120) // 20
+    own = 1 + np.arange(n_users) % 5
+    chance = np.where(genre == own[:, None], 0.5, np.where(genre == 0, 0.25, 0.02))
+    users, items = np.nonzero(rng.random(chance.shape) < chance)
+    ratings = (3.5 + rng.normal(0, 0.5, 120)[items] + rng.normal(0, 0.8, len(users))).round()
+    return pd.DataFrame({"user": users, "item": items, "rating": ratings.clip(1, 5)})
+
+
 @st.composite
 def tables(draw, min_size=1):
     """Any small table with no repeated pair."""

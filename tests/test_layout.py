@@ -11,8 +11,8 @@ import rslib
 ROOT = Path(rslib.__file__).parent
 FILES = sorted(path for path in ROOT.rglob("*.py") if path != ROOT / "__init__.py")
 # Each part may import from itself, and from those in the layers before its own.
-LAYERS = "engines", "ids scales", "table", "repeats", "splits folds metrics simulate", "files model"
-LAYERS += "datasets", "book"
+LAYERS = "engines", "ids scales", "table", "repeats", "splits folds metrics simulate", "lists"
+LAYERS += "files model", "datasets", "book"
 LAYER_OF = {part: n for n, parts in enumerate(LAYERS) for part in parts.split()}
 
 

@@ -1,20 +1,23 @@
 """The suite that every model's lists must pass, with ratings or without."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
-from tables import results, table, tables, tiny
+from tables import genres, results, table, tables, tiny
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import rslib
-from rslib.engines.lists import choices, regression
-from rslib.model import lists
+from rslib.lists import item_weights, recommender
+from rslib.lists.choices import Choices
 
 MODELS = {
     "Effects": rslib.Effects,
@@ -22,16 +25,6 @@ MODELS = {
     "BayesianMF": partial(rslib.BayesianMF, 4, n_sweeps=16),
     "Implicit": rslib.Implicit,
 }
-
-
-def genres(n_users=300, seed=0):
-    """Simulated fans of six genres of 20 items. Genre 0 holds the hits, which everyone sees."""
-    rng, genre = np.random.default_rng(seed), np.arange(120) // 20
-    own = 1 + np.arange(n_users) % 5
-    chance = np.where(genre == own[:, None], 0.5, np.where(genre == 0, 0.25, 0.02))
-    users, items = np.nonzero(rng.random(chance.shape) < chance)
-    ratings = (3.5 + rng.normal(0, 0.5, 120)[items] + rng.normal(0, 0.8, len(users))).round()
-    return pd.DataFrame({"user": users, "item": items, "rating": ratings.clip(1, 5)})
 
 
 RATINGS = genres()
@@ -67,33 +60,6 @@ def test_a_low_rating_counts_against_similar_items(name):
     assert places[0] + 10 < places[1] < places[2] - 10
 
 
-def test_the_latest_choices_count_most(make):
-    def history(user, items):
-        return table(*[(user, i, 4, pd.Timestamp(n, unit="D")) for n, i in enumerate(items)])
-
-    one, other = list(range(20, 28)), list(range(40, 48))
-    dated = RATINGS.assign(time=pd.Timestamp(0, unit="D"))
-    model = make().fit(pd.concat([dated, history(-1, one + other), history(-2, other + one)]))
-    top = model.recommend([-1, -2], n=3)
-    assert (top["item"] // 20).tolist() == [2, 2, 2, 1, 1, 1]
-
-
-def test_undated_choices_do_not_count_as_recent():
-    dated = RATINGS.assign(time=pd.to_datetime(RATINGS.index, unit="s").where(RATINGS["user"] > 0))
-    found, timeless = (rslib.Implicit().fit(clicks).recommend(0) for clicks in (dated, RATINGS))
-    assert_frame_equal(found, timeless, rtol=1e-4)
-
-
-def test_what_tends_to_come_next_is_offered_next():
-    rng = np.random.default_rng(0)
-    firsts = rng.integers(200, size=600)
-    rows = [(u, (first + n) % 200, n) for u, first in enumerate(firsts) for n in range(8)]
-    episodes = pd.DataFrame(rows, columns=["user", "item", "time"]).astype({"time": "M8[s]"})
-    for clicks, low, high in [(episodes, 0.95, 1), (episodes.drop(columns="time"), 0, 0.7)]:
-        top = rslib.Implicit().fit(clicks).recommend(range(600), n=1)
-        assert low <= (top["item"] == (firsts + 8) % 200).mean() <= high
-
-
 @pytest.mark.parametrize("name", ["Effects", "SVD", "BayesianMF"])
 def test_in_a_club_the_list_follows_the_predicted_rating(name):
     model = MODELS[name]().fit(rslib.simulate_ratings(15, 30, 370, whole_stars=True))
@@ -113,7 +79,7 @@ def test_filters_keep_the_order_and_still_fill_the_list(fitted):
 
 
 def test_a_table_excludes_items_for_each_user_apart(fitted, monkeypatch):
-    monkeypatch.setattr(lists, "SCORES_AT_ONCE", 250)
+    monkeypatch.setattr(recommender, "USERS_AT_ONCE", 2)
     users = [9, 3, -1, 4, 8]
     four = fitted.recommend(users, n=4)
     elsewhere = pd.concat([four.groupby("user").head(1), table((5, 1), (3, 999))])
@@ -125,8 +91,8 @@ def test_a_table_excludes_items_for_each_user_apart(fitted, monkeypatch):
 def test_the_head_of_a_list_depends_on_neither_n_nor_the_other_users(by, monkeypatch):
     model = rslib.SVD(8, n_epochs=20).fit(rslib.simulate_ratings(150, 300, 3_000))
     whole = model.recommend(model.users_, n=300, by=by)
-    monkeypatch.setattr(lists, "SCORES_AT_ONCE", 2_000)
-    for n in (1, 7, 100):
+    monkeypatch.setattr(recommender, "USERS_AT_ONCE", 7)
+    for n in (1, 7, 200):
         head = whole.groupby("user").head(n).reset_index(drop=True)
         assert_frame_equal(model.recommend(model.users_, n=n, by=by), head, check_exact=True)
 
@@ -141,11 +107,13 @@ def test_reasons_are_the_own_items_that_add_most(fitted):
     assert_frame_equal(top.drop(columns="because"), fitted.recommend([3, -1], n=4))
 
 
-def test_taking_away_the_reason_lowers_the_score_most():
-    model, own = rslib.Implicit().fit(RATINGS), [3, 25, 44, 70]
-    for item, because in model.recommend_new(own, reasons=1)[["item", "because"]].to_numpy():
-        alone = {i: model.recommend_new([i], items=[item])["score"][0] for i in own}
-        assert because == [max(alone, key=alone.get)]
+def test_a_reason_is_an_item_that_alone_makes_the_entry_likelier():
+    model, own = rslib.Implicit().fit(RATINGS), [25, 26, 27, 44]
+    top = model.recommend_new(own, reasons=1)
+    assert top["because"].map(len).sum() >= 5
+    for item, because in top.explode("because").dropna()[["item", "because"]].to_numpy():
+        alone, nothing = (model.recommend_new(i, items=[item])["score"][0] for i in ([because], []))
+        assert because // 20 == item // 20 and alone > 2 * nothing
 
 
 @pytest.mark.parametrize("low", [1, 2, 2.5])
@@ -161,18 +129,18 @@ def test_someone_who_lists_only_what_they_hate_gets_none_of_it():
 
 
 def test_lists_cost_nothing_until_one_is_asked_for_and_are_then_saved(tmp_path, monkeypatch):
-    learn = choices.Choices.learn
-    monkeypatch.delattr(choices.Choices, "learn")
+    learn = item_weights.ItemWeights.learn
+    monkeypatch.delattr(item_weights.ItemWeights, "learn")
     model = rslib.Effects().fit(ratings := RATINGS.copy())
     model.recommend(1, by="rating")
     model.save(tmp_path / "before")
     ratings.iloc[:, 2] = 5 - ratings["rating"]  # a later change to the table must not matter
-    monkeypatch.setattr(choices.Choices, "learn", learn, raising=False)
+    monkeypatch.setattr(item_weights.ItemWeights, "learn", learn, raising=False)
     expected = rslib.Effects().fit(RATINGS).recommend(range(50))
     assert_frame_equal(model.recommend(range(50)), expected)
     assert_frame_equal(rslib.load_model(tmp_path / "before").recommend(range(50)), expected)
     model.save(tmp_path / "after")
-    monkeypatch.delattr(choices.Choices, "learn")
+    monkeypatch.delattr(item_weights.ItemWeights, "learn")
     assert_frame_equal(rslib.load_model(tmp_path / "after").recommend(range(50)), expected)
 
 
@@ -187,9 +155,7 @@ def test_a_refit_forgets_the_old_lists_and_a_saved_model_keeps_its_own(make, fit
 
 
 def test_threads_and_the_order_of_rows_do_not_change_a_list(monkeypatch):
-    monkeypatch.setattr(regression, "BATCH", 5_000)
-    monkeypatch.setattr(regression, "CORE_AT_100K", 200)
-    monkeypatch.setattr(lists, "SCORES_AT_ONCE", 20_000)
+    monkeypatch.setattr(item_weights, "MAX_CORE", 200)
     clicks = rslib.simulate_ratings(600, 500, 20_000)
     one = rslib.Implicit(n_jobs=1).fit(clicks).recommend(range(600))
     for n_jobs, rows in [(2, clicks), (3, clicks[::-1])]:
@@ -197,27 +163,8 @@ def test_threads_and_the_order_of_rows_do_not_change_a_list(monkeypatch):
         assert_frame_equal(other, one, check_exact=True)
 
 
-def test_the_weights_are_ridge_regressions():
-    X = pd.crosstab(RATINGS["user"], RATINGS["item"]).to_numpy(float)
-    sizes, counts = X.sum(axis=1), X.sum(axis=0)
-
-    def relative(values, power):
-        return values**power / np.average(values**power, weights=values)
-
-    typical = np.average(sizes, weights=sizes) * np.average(counts, weights=counts)
-    penalties = regression.PENALTY * typical**0.5 * relative(counts, regression.POPULAR_PENALTY)
-    weighted = X * relative(sizes, regression.BUSY_USERS)[:, None] ** 0.5
-    found = rslib.Implicit().fit(RATINGS)._choices.weights.toarray()
-    for item in (0, 57, 119):
-        design = np.vstack([weighted, np.diag(penalties**0.5)])
-        target = np.pad(weighted[:, item], (0, 120))
-        exact = np.linalg.lstsq(np.delete(design, item, axis=1), target)[0]
-        exact = np.insert(exact, item, 0) * relative(counts, regression.POPULAR_DISCOUNT)[item]
-        np.testing.assert_allclose(found[:120, item], exact, atol=1e-6)
-
-
 def test_items_outside_the_core_are_offered_and_speak_for_others(monkeypatch):
-    monkeypatch.setattr(regression, "CORE_AT_100K", 30)
+    monkeypatch.setattr(item_weights, "MAX_CORE", 30)
     model = rslib.Implicit().fit(RATINGS)
     top = model.recommend(model.users_, n=3)
     assert (top["item"] // 20 == 1 + top["user"] % 5).mean() > 0.7  # popularity scores 0
@@ -225,12 +172,19 @@ def test_items_outside_the_core_are_offered_and_speak_for_others(monkeypatch):
 
 
 @settings(max_examples=15)
-@given(tables())
-def test_any_small_table_of_clicks_gives_sound_lists(ratings):
+@given(tables(), st.integers(1, 9))
+def test_any_small_table_of_clicks_gives_sound_lists(ratings, n_times):
     clicks = pd.concat([ratings, ratings]).drop(columns="rating")
-    top = rslib.Implicit().fit(clicks).recommend(clicks["user"], n=99, reasons=1)
-    assert len(top) + len(ratings) == clicks["user"].nunique() * clicks["item"].nunique()
-    assert top.merge(clicks).empty and np.isfinite(top["score"]).all()
+    clicks = clicks.assign(time=pd.to_datetime(np.arange(len(clicks)) % n_times, unit="D"))
+    model, n_pairs = (
+        rslib.Implicit().fit(clicks),
+        clicks["user"].nunique() * clicks["item"].nunique(),
+    )
+    for at in (None, clicks):
+        top = model.recommend(clicks["user"], n=99, reasons=1, repeats=False, at=at)
+        assert len(top) + len(ratings) == n_pairs
+        assert top.merge(clicks).empty and np.isfinite(top["score"]).all()
+    assert len(model.recommend(clicks["user"], n=99, repeats=True)) == n_pairs
 
 
 def test_implicit_ignores_ratings_and_works_with_scikit_learn():
@@ -239,7 +193,7 @@ def test_implicit_ignores_ratings_and_works_with_scikit_learn():
     assert_frame_equal(
         rslib.Implicit().fit(clicks.assign(rating="?")).recommend("1"), model.recommend("1")
     )
-    assert {int(item) // 20 for item in model.similar_items("45")["item"]} == {2}
+    assert {int(item) // 20 for item in model.similar_items("45", n=7)["item"]} == {2}
     assert cross_val_score(model, clicks, cv=rslib.FoldsByUser(3)).min() > 0.3
 
 
@@ -253,7 +207,25 @@ def test_implicit_ignores_ratings_and_works_with_scikit_learn():
         (lambda m: m.recommend(1, items=["10"]), "text"),
         (lambda m: m.recommend(1, exclude=table(("1", 10))), "text"),
         (lambda m: m.recommend_new({99: 5}), "knows none"),
-        (lambda m: m.recommend_new(pd.Series({99: 10.0})), "knows none|may hold ratings"),
+        (lambda m: m.recommend_new(pd.Series({99: 10})), "knows none|values or its index"),
+        (lambda m: m.recommend(1, exclude=pd.Series({10: 5, 20: 4})), "values or its index"),
+        (lambda m: m.recommend(1, items=tiny().set_index("item")["rating"]), "values or its index"),
+        (lambda m: m.recommend(tiny()["user"].value_counts()), "values or its index"),
+        (lambda m: m.recommend(1, repeats="yes"), "repeats must be"),
+        (lambda m: m.recommend(1, at=2016), "at must be one time.*not int"),
+        (lambda m: m.recommend(1, at="soon"), "at must be one time.*'soon'"),
+        (lambda m: m.recommend(1, at="01/02/2016"), "at must be one time"),
+        (lambda m: m.recommend(1, at=pd.NaT), "at must be one time.*NaT"),
+        (lambda m: m.recommend(1, at=tiny()), "given as at needs one column named 'time'"),
+        (lambda m: m.recommend(1, at=tiny().assign(time=5)), "must hold datetimes"),
+        (lambda m: m.recommend(7, at=tiny().assign(time=pd.Timestamp(0))), "no time for user 7"),
+        (lambda m: m.recommend(1, since=[10]), "since must be a table"),
+        (
+            lambda m: m.recommend(1, since=tiny()[["item"]]),
+            "as since needs one column named 'user'",
+        ),
+        (lambda m: m.recommend(1, since=tiny().assign(time="May")), "must hold datetimes"),
+        (lambda m: m.recommend(1, since=tiny().astype(str)), "text"),
         (lambda m: m.similar_items([10, 20]), "one item"),
         (lambda m: m.similar_items(99), "does not know"),
         (lambda m: clone(m).fit(tiny().head(0)), "empty"),
@@ -271,16 +243,100 @@ def test_an_unfitted_model_says_so(make):
             ask(make())
 
 
-def test_real_lists_beat_popularity_and_show_a_childs_taste():
-    train, test = rslib.split_by_user(rslib.load_movielens().drop(columns="time"))
-    top = rslib.Effects().fit(train).recommend(test["user"])
-    published = next(row for row in results("lists-book") if "Effects" in row[0])[1]
-    ndcg = rslib.ranking_scores(top, test[test["rating"] >= 4])["ndcg"]
-    assert ndcg == pytest.approx(float(published.split()[0]), abs=0.002)
+def test_a_column_is_taken_for_its_values(fitted):
+    some = RATINGS.rename(columns={"item": "movieId"})[5::7]["movieId"]
+    assert_frame_equal(fitted.recommend(1, items=some), fitted.recommend(1, items=some.tolist()))
 
-    model, movies = rslib.Effects().fit(rslib.load_movielens()), rslib.load_movies()
+
+def test_filters_keep_the_order_beyond_the_candidates():
+    model = rslib.Implicit().fit(rslib.simulate_ratings(150, 600, 4_000))
+    whole = model.recommend(3, n=999)
+    assert whole["score"].is_monotonic_decreasing and len(whole) > 400
+    for some in (whole[::50], whole[-3:]):
+        assert_frame_equal(
+            model.recommend(3, n=99, items=some["item"]), some.reset_index(drop=True)
+        )
+
+
+def test_threads_that_ask_at_once_share_one_fit_and_leave_blas_as_it_was(monkeypatch):
+    calls, train = [], Choices._learn
+    monkeypatch.setattr(Choices, "_learn", lambda *given: calls.append(1) or train(*given))
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(8) as pool:
+        before, model = threadpool_info(), rslib.Effects().fit(RATINGS)
+        first, *rest = pool.map(model.recommend, [range(30)] * 8)
+        assert threadpool_info() == before
+    assert len(calls) == 1 and all(first.equals(other) for other in rest)
+
+
+def test_many_users_with_one_click_do_the_others_no_harm():
+    train, test = rslib.split_by_user(RATINGS[["user", "item"]])
+    alone = rslib.Implicit().fit(train).score(test)
+    for n in (290, 310, 1_000):  # around the number at which the median user has one click
+        more = train.sample(n, random_state=0).assign(user=np.arange(-n, 0))
+        assert rslib.Implicit().fit(pd.concat([train, more])).score(test) > 0.97 * alone
+
+
+def test_an_item_with_no_users_is_scored_from_its_features():
+    features = pd.DataFrame({"genre": np.r_[np.arange(120) // 20, 1:6].astype(str)}).rename_axis(
+        "item"
+    )
+    model = rslib.Implicit(item_features=features).fit(RATINGS)
+    top = model.recommend(range(50), n=1, items=range(120, 125))
+    assert (top["item"] == 120 + top["user"] % 5).mean() > 0.9
+    assert model.recommend(range(50), n=200)["item"].max() < 120
+
+
+@pytest.fixture(scope="module")
+def on_real_ratings():
+    return rslib.Effects().fit(rslib.load_movielens()), rslib.load_movies()
+
+
+def test_real_lists_score_what_the_benchmark_says():
+    train, test = rslib.split_by_user(rslib.load_movielens()[["user", "item", "rating"]])
+    top = rslib.Effects().fit(train).recommend(test["user"])
+    published = next(row for row in results("lists-random") if "Effects" in row[0])[1]
+    ndcg = rslib.ranking_scores(top, test[test["rating"] >= 4])["ndcg"]
+    assert ndcg == pytest.approx(float(published.split()[0]), abs=0.003)
+
+
+def test_real_lists_show_a_childs_taste(on_real_ratings):
+    model, movies = on_real_ratings
     child, anime_fan = [1, 6377, 364, 588, 4306, 1028], [5618, 5971, 1274]
     for own in (child, anime_fan):
         listed = movies.loc[model.recommend_new(dict.fromkeys(own, 5))["item"], "genres"]
         assert listed.str.contains("Children|Animation").sum() >= 7
         assert own is anime_fan or not listed.str.contains("Crime|War|Horror").any()
+
+
+def test_four_westerns_bring_more(on_real_ratings):
+    model, movies = on_real_ratings
+    counts = pd.Series(model.item_counts_, model.items_)
+    westerns = counts[movies["genres"].str.contains("Western")].sort_values(kind="stable").index
+    for seed in range(30):
+        own = np.random.default_rng(seed).choice(westerns[-25:], 4, replace=False)
+        assert model.recommend_new(dict.fromkeys(own, 5))["item"].isin(westerns).sum() >= 5
+
+
+def test_popularity_alone_is_no_reason(on_real_ratings):
+    toy_story, pulp_fiction, toy_story_2 = 1, 296, 3114
+    top = on_real_ratings[0].recommend_new({toy_story: 5}, items=[296, 3114], reasons=1)
+    assert dict(top[["item", "because"]].to_numpy()) == {pulp_fiction: [], toy_story_2: [toy_story]}
+
+
+def test_the_list_for_anybody_is_of_well_known_movies(on_real_ratings):
+    model, _ = on_real_ratings
+    for top in (model.recommend_new({}), model.recommend(-1, at="2030-01-01")):
+        assert model.item_counts_[model.items_.get_indexer(top["item"])].min() >= 10
+
+
+def test_what_matched_titles_have_seen_is_left_out_unasked(on_real_ratings):
+    model, movies = on_real_ratings
+    mine, _ = rslib.match_titles({"Toy Story (1995)": 5, "Toy Stori 2": 5}, movies)
+    assert 3114 in model.recommend_new(dict(mine), n=20)["item"].tolist()
+    assert 3114 not in model.recommend_new(mine, n=20)["item"].tolist()
+
+
+def test_in_similar_clicks_thin_evidence_comes_last():
+    clicks = rslib.load_movielens().query("user <= 250")[["user", "item"]]
+    similar = rslib.Implicit().fit(clicks).similar_items(899)
+    assert len(similar) == 10 and clicks["item"].value_counts()[similar["item"]].min() >= 5

@@ -37,6 +37,7 @@ def test_ranking_scores_by_hand_and_by_scikit_learn():
     liked = table((1, 0), (1, 2), (1, 3), (1, 4), (2, 0))  # user 2 got no list
     ndcg = ndcg_score([[1, 0, 1, 1, 1]], [[5, 4, 3, 2, 1]], k=3)
     expected = {"precision": (2 / 3) / 2, "recall": (2 / 4) / 2, "ndcg": ndcg / 2}
+    expected |= {"hit_rate": 1 / 2, "mrr": 1 / 2, "map": (1 + 2 / 3) / 3 / 2}
     assert rslib.ranking_scores(lists, liked, n=3).to_dict() == pytest.approx(expected)
 
 
@@ -58,3 +59,13 @@ def test_the_standard_error_of_lists_is_that_of_a_paired_test():
 def test_lists_may_be_indexed_by_their_users():
     lists = table((1, 0), (1, 1), (2, 0)).set_index("user", drop=False)
     assert rslib.ranking_scores(lists, lists)["ndcg"] == 1
+
+
+def test_hit_rate_mrr_and_map_by_hand():
+    lists = pd.DataFrame({"user": [1, 2] * 4, "item": [10, 10, 20, 20, 30, 30, 40, 40]})
+    liked = pd.DataFrame({"user": [1, 1, 1, 1, 2, 3], "item": [20, 40, 40, 99, 99, 10]})
+    scores = rslib.ranking_scores(lists, liked, n=4)
+    # Only the first of three users has hits: in places 2 and 4, of three items.
+    assert scores[["hit_rate", "mrr", "map", "recall"]].tolist() == pytest.approx(
+        [1 / 3, 1 / 2 / 3, (1 / 2 + 2 / 4) / 3 / 3, 2 / 3 / 3]
+    )

@@ -83,11 +83,43 @@ def test_this_release_has_left_its_files():
     assert {(case, archive.VERSION) for case in saved_models.CASES} <= set(FILES)
 
 
-def test_a_file_of_format_1_gets_the_new_lists():
-    old = rslib.load_model(SAVED / "format-1/Effects-default.rslib")
-    chosen = old.recommend(old.users_, reasons=1)
-    assert chosen["because"].map(len).mean() > 0.5
-    assert (chosen["item"] != old.recommend(old.users_, by="rating")["item"]).any()
+@pytest.mark.parametrize("case, version", FILES)
+def test_models_saved_by_every_release_list_all_that_a_user_has_not_seen(case, version):
+    model = rslib.load_model(SAVED / f"format-{version}/{case}.rslib")
+    known = saved_models.TEXT if isinstance(model.users_[0], str) else saved_models.TIMED
+    for at in (None, "2016-10-17"):
+        top = model.recommend(model.users_, n=99, at=at, repeats=False, reasons=1)
+        assert len(top) == 12 * 9 - 60 and top.merge(known, on=["user", "item"]).empty
+
+
+def test_a_file_of_format_3_keeps_the_order_of_each_history():
+    model = rslib.load_model(SAVED / "format-3/Effects-default.rslib")
+    for user, rows in saved_models.TIMED.groupby("user"):
+        history = model._choices.histories.of_user(user)
+        assert model.items_[history.items].tolist() == rows.sort_values("time")["item"].tolist()
+        assert (np.diff(history.times) > 0).all()
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
+def test_a_model_saved_without_lists_predicts_and_holds_no_history(model, tmp_path):
+    model, path = clone(model).fit(RATINGS), tmp_path / "model"
+    before = model.recommend("7")
+    model.save(path, lists=False)
+    assert not [name for name in zipfile.ZipFile(path).namelist() if "choices" in name]
+    assert model.recommend("7").equals(before)
+    rslib.load_model(path).save(path)
+    loaded = rslib.load_model(path)
+    assert_array_equal(loaded.predict(RATINGS), model.predict(RATINGS))
+    assert_array_equal(loaded.predict_new({10: 1}, [20]), model.predict_new({10: 1}, [20]))
+    for ask in (lambda: loaded.recommend("7"), lambda: loaded.recommend_new({10: 1})):
+        with pytest.raises(ValueError, match="saved with lists=False"):
+            ask()
+
+
+def test_implicit_is_not_saved_without_its_lists(tmp_path):
+    with pytest.raises(ValueError, match="nothing to save"):
+        rslib.Implicit().fit(RATINGS).save(tmp_path / "model", lists=False)
+    assert not (tmp_path / "model").exists()
 
 
 @pytest.mark.parametrize("case, version", FILES)
@@ -97,6 +129,7 @@ def test_models_saved_by_every_release_answer_as_they_did(case, version, tmp_pat
     rslib.load_model(folder / f"{case}.rslib").save(tmp_path / "again")
     for path in (folder / f"{case}.rslib", tmp_path / "again"):
         found = saved_models.answers(rslib.load_model(path))
+        expected[case].pop("scores", None)  # of the lists before format 4, which are learned anew
         for question, answer in expected[case].items():
             assert_allclose(found[question], answer, atol=2e-5, err_msg=question)
 

@@ -139,8 +139,8 @@ def test_ties_give_the_nearest_share_or_an_error():
         rslib.split_by_time(on([0] * 20 + [1] * 380))
 
 
-@pytest.mark.parametrize("split", SPLITS)
-def test_clicks_are_split_with_each_pair_once(split):
+@pytest.mark.parametrize("split", [rslib.split_at_random, rslib.split_by_user])
+def test_clicks_are_split_at_random_with_each_pair_once(split):
     clicks = on_days(pd.concat([tiny(), tiny()]).drop(columns="rating"))
     train, test = split(clicks)
     assert list(train) == ["user", "item", "time"] and len(train) + len(test) == 5

@@ -1,15 +1,15 @@
 """Fits the model of the page "Try it", and gives that page alone its data, scripts and style.
 
-``try-it-model.js`` repeats ``recommend_new`` in the browser, from what ``export`` returns. Films
-go by their rank there, the most rated first. The data is a script, since a page that was opened
-from a file may not fetch anything.
+``try-it-signals.js`` and ``try-it-model.js`` repeat ``recommend_new`` in the browser, from what
+``export`` returns. Films go by their rank there, the most rated first. The data is a script, since
+a page that was opened from a file may not fetch anything.
 """
 
 import base64
 import gzip
 import json
 import re
-from collections.abc import Callable
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +20,22 @@ from sphinx.application import Sphinx
 
 import rslib
 from rslib.engines.arrays import UNKNOWN
-from rslib.engines.lists import choices, ranking, regression, seen
 from rslib.files import titles
+from rslib.lists import choices, histories, index, item_weights, pairs, signals
+from rslib.model import ratings as liking
 
 PAGE, DATA = "book/try-it", "try-it-data.js"
-SCRIPTS = [DATA, "try-it-model.js", "try-it-search.js", "try-it.js"]
+SCRIPTS = [DATA, "try-it-signals.js", "try-it-model.js", "try-it-search.js", "try-it.js"]
 N_FACTORS = 20
 CONSTANTS = {
-    choices: "LIKINGS COUNTS DISLIKED COHERENCE SHRINKAGE CLEAR_LIFT TASTE_POWER TASTE_HALF_LIFE "
-    "TINY",
-    seen: "STEPS USUAL_RATINGS LOWEST_MEAN",
-    ranking: "AT_THE_MEAN",
+    choices: "AVERSION THEME ON_THEME CLEAR_LIFT",
+    histories: "STEPS SLOPE LEAST_WEIGHT MOST_WEIGHT DISLIKED",
+    index: "N_PEERS PEER_SHRINKAGE",
+    item_weights: "CORE_WEIGHTS DAMPING DISCOUNT SHRINKAGE NEARBY_FADE NEGLIGIBLE",
+    pairs: "LONGEST N_OTHERS",
+    signals: "N_CANDIDATES N_SECOND_HAND SECOND_HAND PEERS SEQUELS LATELY POPULARITY TRENDS "
+    "FEATURES N_SIGNALS",
+    liking: "STEEPNESS",
     titles: "ARTICLES SAME_WORDS",
 }
 
@@ -41,53 +46,49 @@ ARTICLE_LAST = re.compile(
 )
 
 
-class RegressionInParts(regression.Regression):
-    """The regression behind a model's lists, which keeps what its weights are made of.
+def regression(known: histories.Histories, by_rank: np.ndarray) -> dict[str, Any]:
+    """Return the histories, and what else the script needs to rebuild the items' weights.
 
     The weights number millions, too many to send. But with X the table of who chose what, and
-    L the penalties, (X'X + L)⁻¹ = L⁻¹ - L⁻¹ X' K X L⁻¹, where K = (I + X L⁻¹ X')⁻¹ (Woodbury's
-    identity). K has only a row and a column for each user, and X is sparse. From those two the
-    page rebuilds the weights of each film that its reader rates.
+    λ the penalty, (X'X + λI)⁻¹ = I / λ - X' K X / λ², where K = (I + X X' / λ)⁻¹ (Woodbury's
+    identity). K has only a row and a column for each history, or for each piece of a long one.
     """
-
-    def _count(
-        self,
-        count: Callable[..., Any],
-        values: np.ndarray,
-        row_factors: np.ndarray,
-        column_factors: np.ndarray,
-        core: np.ndarray,
-    ) -> csr_array:
-        self.values, self.damping, self.discount = values, row_factors, column_factors
-        self.outside_core = super()._count(count, values, row_factors, column_factors, core)
-        return self.outside_core
-
-    def parts(self) -> dict[str, Any]:
-        """Return what ``weightsOf`` in the script needs."""
-        self._together()
-        by_film = csr_array((self.values.astype(float), (self.items, self.users)))
-        neighbours = self.outside_core[self.by_rank][:, self.by_rank].sorted_indices()
-
-        X = by_film[: self.n_core].toarray().T
-        penalty = regression.DAMPING / self.damping[: self.n_core] - (X**2).sum(axis=0)
-        K = np.linalg.inv(np.eye(len(X)) + (X / penalty) @ X.T)
-        # The weight of film i for film j is then X[:, i] @ K @ X[:, j] * scale[j] / penalty[i].
-        scale = self.discount[: self.n_core] / (1 - (X * (K @ X)).sum(axis=0) / penalty)
-        return {
-            "raters": by_row(by_film.indices, by_film),
-            "entries": by_row(by_film.data.round(6), by_film),
-            "neighbours": by_row(neighbours.indices, neighbours),
-            "damping": six_digits(self.damping),
-            "discount": six_digits(self.discount),
-            "penalty": six_digits(penalty),
-            "scale": six_digits(scale),
-            "K": [row[: n + 1].tolist() for n, row in enumerate(K.round(7))],  # it is symmetric
-            "kept": min(regression.CORE_WEIGHTS // self.n_core, self.n_core),
-        }
+    counted = pairs.Pairs(known, by_rank, lambda task, n: [])
+    piece_starts, pieces, ranks, *_ = counted.arrays
+    assert counted.n_events.max() <= index.N_OCCURRENCES, "the script reads all of a film's raters"
+    entries, penalty = item_weights.entries_and_penalty(known, counted.n_events)
+    n_core = item_weights.core_size(len(ranks), len(by_rank))
+    X = csr_array((entries.astype(float), (pieces, ranks)))[:, :n_core].toarray()
+    K = np.linalg.inv(np.eye(len(X)) + (X / penalty) @ X.T)
+    return {
+        "starts": known.starts.tolist(),
+        "pieceStarts": piece_starts.tolist(),
+        "items": ranks.tolist(),
+        "entries": [float(str(entry)) for entry in entries],
+        "penalty": penalty,
+        # The weight of film i for film j is X[:, i] @ K @ X[:, j] * scale[j] / penalty.
+        "scale": six_digits(1 / (1 - (X * (K @ X)).sum(axis=0) / penalty)),
+        "K": [row[: n + 1].tolist() for n, row in enumerate(K.round(7))],  # it is symmetric
+    }
 
 
-def by_row(values: np.ndarray, matrix: csr_array) -> list[list[float]]:
-    return [row.tolist() for row in np.split(values, matrix.indptr[1:-1])]
+def moments(chooser: choices.Choices, by_rank: np.ndarray) -> list[dict[str, Any]]:
+    """Return, for each moment of a newcomer's list, the signals that are the same for everyone."""
+    found, table = [], chooser._index
+    for query, chance in chooser.queries(UNKNOWN, chooser.histories.of_user(UNKNOWN), None):
+        n_earlier, priors = index.n_before(table, query.moment), np.ones(len(by_rank), np.float32)
+        no_inputs = np.zeros((len(signals.FADES), 0), np.float32)
+        raw = signals._for_every_item(table, query, no_inputs, priors, n_earlier)[:, by_rank]
+        trends = np.zeros((len(by_rank), len(signals.TREND_SPANS)), np.float32)
+        if n_earlier:
+            signals._count_trends(table, by_rank, n_earlier, trends)
+        context = signals.describe(table, query, priors, by_rank[:0])[2]
+        common = [
+            six_digits(row) for row in (raw[signals.LATELY], raw[signals.POPULARITY], *trends.T)
+        ]
+        situation = six_digits(context[signals.N_SIGNALS :])
+        found.append({"chance": chance, "common": common, "situation": situation})
+    return found
 
 
 def six_digits(values: np.ndarray) -> list[float]:
@@ -119,26 +120,35 @@ def describe(ratings: pd.DataFrame, items: pd.Index) -> list[dict[str, Any]]:
 
 def export(model: rslib.SVD, ratings: pd.DataFrame) -> dict[str, Any]:
     """Return all that the page needs from a model, which was fitted to these ratings."""
-    lists = RegressionInParts(model._by_user(), model.item_counts_, n_jobs=None)
+    chooser = model._sorted_choices()
+    ranker = chooser.learn(n_jobs=None).ranker
+    by_rank = np.argsort(-model.item_counts_, kind="stable").astype(np.int32)
+    kinds = {"similar": item_weights.SIMILAR, "together": item_weights.TOGETHER}
+    kinds["nearby"] = item_weights.NEARBY
     return {
         "constants": {
             name: getattr(module, name)
             for module, names in CONSTANTS.items()
             for name in names.split()
         },
-        "films": describe(ratings, model.items_[lists.by_rank]),
+        "films": describe(ratings, model.items_[by_rank]),
         "stars": {
             "mean": model.mean_,
             "sd": model._sd,
-            "trust": model._trust,
             "range": model.rating_range_.tolist(),
-            "embeddings": model._item_embeddings[lists.by_rank].astype(float).round(5).tolist(),
+            "embeddings": model._item_embeddings[by_rank].astype(float).round(5).tolist(),
             "priorMean": model._user_embeddings[UNKNOWN].tolist(),
             "priorCovariance": model._newcomer_covariance.tolist(),
             "noise": float(model._newcomer_noise),
         },
-        "popularity": six_digits(model._learned_choices().intercepts[lists.by_rank]),
-        "regression": lists.parts(),
+        "regression": regression(chooser.histories, by_rank),
+        # Ratings with no times give no other product of a matrix and a history.
+        "products": {
+            name: signals.PRODUCTS.index((kind, signals.WHOLE)) for name, kind in kinds.items()
+        },
+        "moments": moments(chooser, by_rank),
+        "labels": chooser.features[by_rank].astype(int).tolist(),
+        "ranker": [[six_digits(row) for row in matrix] for matrix in astuple(ranker)],
     }
 
 

@@ -2,18 +2,21 @@
 // A film is its place in data.films, and `rated` is a list of [film, stars].
 "use strict";
 
-function makeRecommender({ constants, films, stars: model, popularity, regression }) {
-  const sum = (values) => values.reduce((total, value) => total + value, 0);
-  const dot = (a, b) => a.reduce((total, value, n) => total + value * b[n], 0);
+function makeRecommender(data) {
+  const { constants, films, stars: model, moments, labels } = data;
+  const [A, B, C] = data.ranker;
+  const { describe, weightsOf } = makeSignals(data);
   const clip = (value, low, high) => Math.min(Math.max(value, low), high);
+  const times = (row, matrix) =>
+    matrix[0].map((_, column) => row.reduce((total, x, n) => total + x * matrix[n][column], 0));
+  const nEvents = sum(films.map(({ count }) => count));
+  const popularity = films.map(({ count }) => count / nEvents);
+  const labelShares = times(popularity, labels);
 
-  // The line through the points (xs, ys), level beyond its ends.
-  function interpolate(x, xs, ys) {
-    const next = xs.findIndex((corner) => corner > x);
-    if (next <= 0) return ys.at(next);
-    return (
-      ys[next - 1] + ((ys[next] - ys[next - 1]) * (x - xs[next - 1])) / (xs[next] - xs[next - 1])
-    );
+  function softmax(scores) {
+    const odds = scores.map((score) => Math.exp(score - Math.max(...scores)));
+    const total = sum(odds);
+    return odds.map((value) => value / total);
   }
 
   // The normal distribution function, by its power series.
@@ -44,90 +47,74 @@ function makeRecommender({ constants, films, stars: model, popularity, regressio
     return reader;
   }
 
-  // How much choosing this film speaks for each other film: see RegressionInParts in try_it.py.
-  function weightsOf(film) {
-    const { raters, entries, neighbours, damping, discount, penalty, scale, K, kept } = regression;
-    const overRaters = (other, valueOf) => dot(entries[other], raters[other].map(valueOf));
-    const weights = new Float32Array(films.length);
-    if (film < penalty.length) {
-      // The most rated films are regressed on one another, and the largest weights are kept.
-      const spread = K.map((_, u) => overRaters(film, (v) => (v < u ? K[u][v] : K[v][u])));
-      const core = Float64Array.from(scale, (factor, other) =>
-        other === film ? 0 : (overRaters(other, (u) => spread[u]) * factor) / penalty[film],
-      );
-      const least = core.map(Math.abs).sort().at(-kept);
-      weights.set(core.map((weight) => (Math.abs(weight) >= least ? weight : 0)));
-    }
-    const own = new Map(raters[film].map((u, n) => [u, entries[film][n]]));
-    for (const other of neighbours[film]) {
-      weights[other] = overRaters(other, (u) => own.get(u) ?? 0) * damping[film] * discount[other];
-    }
-    return weights;
+  // weights_of in lists/histories.py: how much a film counts, given its stars.
+  function weightOf(stars) {
+    const { STEPS, SLOPE, LEAST_WEIGHT, MOST_WEIGHT } = constants;
+    const steps = Math.round((STEPS * (stars - model.mean)) / model.sd);
+    return clip(1 + (steps * SLOPE) / STEPS, LEAST_WEIGHT, MOST_WEIGHT);
   }
 
-  // Seen.liking in engines/lists/seen.py: each rating's distance from the reader's own mean.
-  function likings(rated) {
-    const { STEPS, USUAL_RATINGS, LOWEST_MEAN } = constants;
-    const steps = rated.map(([, stars]) => Math.round((STEPS * (stars - model.mean)) / model.sd));
-    const usual = Math.max(sum(steps) / (steps.length + USUAL_RATINGS), LOWEST_MEAN * STEPS);
-    return steps.map((step) => (step - usual) / STEPS);
+  // Choices.themes in lists/choices.py: a factor for each film, if the favourites share a genre.
+  function themes(own) {
+    const { THEME, ON_THEME } = constants;
+    const evidence = labelShares.map((share, label) => {
+      const ratio = (film) => (ON_THEME * labels[film][label]) / share + 1 - ON_THEME;
+      const logs = own.map(({ film, weight }) => clip(weight, 0, 1) * Math.log(ratio(film)));
+      return sum(logs) + Math.log(THEME / labelShares.length);
+    });
+    const posterior = softmax([...evidence, Math.log(1 - THEME)]).slice(0, -1);
+    const lifts = posterior.map((chance, label) => (ON_THEME * chance) / labelShares[label]);
+    return labels.map((row) => dot(row, lifts) + 1 - ON_THEME * sum(posterior));
   }
 
-  // Choices._own_taste in engines/lists/choices.py: a clear taste holds back the general hits.
-  function ownTaste(own, scores) {
-    const { TINY, SHRINKAGE, COHERENCE, TASTE_POWER, TASTE_HALF_LIFE, CLEAR_LIFT } = constants;
-    const n = own.length;
-    if (n < 2) return scores.map(() => 1);
-    const positive = scores.map((score) => Math.max(score, 0));
-    const expected = sum(positive) / sum(popularity);
-    const lifts = positive.map((score, film) => score / (expected * popularity[film] + TINY));
-    const logLifts = own.map(({ film }) => Math.log((1 + (lifts[film] * n) / (n - 1)) / 2));
-    const counts = own.map(({ count }) => Math.max(count, 0));
-    const coherence = Math.exp(dot(counts, logLifts) / (sum(counts) + SHRINKAGE));
-    const power =
-      interpolate(coherence, COHERENCE, [0, TASTE_POWER]) * 0.5 ** (n / TASTE_HALF_LIFE);
-    return lifts.map((lift) => ((1 + lift) / (1 + lift + CLEAR_LIFT)) ** power);
+  // Ranker.scores in lists/ranker.py, and the dislikes that Choices.chances adds.
+  function scores(signals, context) {
+    const [offsets, weights] = [times(context, B), times(context, C)];
+    return signals.map((signed) => {
+      const x = signed.map((value) => Math.max(value, 0));
+      const hidden = times(x, A).map((value, unit) => Math.max(value + offsets[unit], 0));
+      return dot([...hidden, ...x], weights) + constants.AVERSION * Math.min(signed[0], 0);
+    });
   }
 
-  // Choices.reasons: the reader's films that spoke for this one, unless they were disliked.
+  // Choices.reasons: the reader's films that clearly speak for this one, unless they were disliked.
   function reasons(own, film) {
-    const parts = own
-      .filter(({ liking }) => liking >= constants.DISLIKED)
-      .map((mine) => ({ film: mine.film, added: mine.count * mine.weights[film] }))
-      .filter(({ added }) => added > 0)
-      .sort((a, b) => b.added - a.added || films[a.film].id - films[b.film].id);
-    return {
-      because: parts.map((part) => part.film),
-      mostlyPopular: sum(parts.map((part) => part.added)) < popularity[film],
+    const speaks = ({ film: mine }) => {
+      const { together, positive } = weightsOf(mine);
+      const weight = together.get(film) ?? 0;
+      return weight < constants.CLEAR_LIFT * positive * popularity[film] ? 0 : weight;
     };
+    return own
+      .filter(({ weight }) => weight >= constants.DISLIKED)
+      .map((mine) => ({ film: mine.film, added: mine.weight * speaks(mine) }))
+      .filter(({ added }) => added > 0)
+      .sort((a, b) => b.added - a.added || films[a.film].id - films[b.film].id)
+      .map((part) => part.film);
   }
 
-  const knownWeights = new Map();
-
+  // Recommender._by_choice in lists/recommender.py: choosing the film, and then liking it.
   return function recommend(rated, n) {
-    const own = likings(rated).map((liking, place) => {
-      const [film] = rated[place];
-      if (!knownWeights.has(film)) knownWeights.set(film, weightsOf(film));
-      const count = interpolate(liking, constants.LIKINGS, constants.COUNTS);
-      return { film, liking, count, weights: knownWeights.get(film) };
+    const own = rated.map(([film, stars]) => ({ film, weight: weightOf(stars) }));
+    const priors = themes(own);
+    for (const { film } of own) priors[film] = 0;
+    const chances = new Map();
+    describe(own, priors).forEach(({ candidates, signals, context }, moment) => {
+      softmax(scores(signals, context)).forEach((share, place) => {
+        const film = candidates[place];
+        chances.set(film, (chances.get(film) ?? 0) + moments[moment].chance * share);
+      });
     });
-    const scores = films.map((_, film) => sum(own.map((mine) => mine.count * mine.weights[film])));
-    const taste = ownTaste(own, scores);
     const reader = foldIn(rated);
-    const seen = new Set(own.map(({ film }) => film));
-
-    // by_choice in engines/lists/ranking.py: choosing the film, and then liking it.
-    const ranked = films.map((_, film) => {
-      const choice = (scores[film] + popularity[film]) * taste[film];
-      const above = deviation(reader, film);
-      const chance = normalBelow((model.trust * above) / model.sd + constants.AT_THE_MEAN);
-      const stars = clip(model.mean + above, ...model.range);
-      return { film, stars, score: choice * (choice > 0 ? chance : 2 - chance) };
-    });
-    return ranked
-      .filter(({ film }) => films[film].name && !seen.has(film))
+    return [...chances]
+      .filter(([film]) => films[film].name)
+      .map(([film, chance]) => {
+        const above = deviation(reader, film);
+        const liking = normalBelow((constants.STEEPNESS * above) / model.sd);
+        const stars = clip(model.mean + above, ...model.range);
+        return { film, stars, score: chance * priors[film] * liking };
+      })
       .sort((a, b) => b.score - a.score)
       .slice(0, n)
-      .map((entry) => ({ ...entry, ...reasons(own, entry.film) }));
+      .map((entry) => ({ ...entry, because: reasons(own, entry.film) }));
   };
 }

@@ -90,15 +90,12 @@
     return element("li", { "data-item": films[film].id }, name, ...notes, toolbar(film));
   }
 
-  function reason({ film, because, mostlyPopular }) {
+  function reason({ film, because }) {
     const { count, average } = films[film];
     const crowd = `It has ${counted(count, "rating")}, averaging ${average}.`;
     if (!because.length) return crowd;
     const gave = (own) => `${counted(ratings.get(own), "star")} to ${films[own].name}`;
-    const yours = `you gave ${because.slice(0, 2).map(gave).join(" and ")}`;
-    return mostlyPopular
-      ? `Mainly because it is popular, and partly because ${yours}.`
-      : `Because ${yours}.`;
+    return `Because you gave ${because.slice(0, 2).map(gave).join(" and ")}.`;
   }
 
   function showFound() {

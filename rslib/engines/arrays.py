@@ -16,7 +16,7 @@ UNKNOWN = -1  # the code of a user or an item that was not in the training data
 
 @dataclass(frozen=True)
 class RatingArrays:
-    """The columns of a checked table, with no pair of a user and an item twice."""
+    """The columns of a checked table. Only in one of clicks may a pair be repeated."""
 
     users: np.ndarray
     items: np.ndarray

@@ -10,7 +10,8 @@ import numba
 
 # Sums may be reordered, which lets them use vectors. NaN and infinity keep their meaning.
 OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
-SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
+ROOT = Path(__file__).parents[1]
+SOURCES = sorted([*ROOT.glob("engines/**/*.py"), *ROOT.glob("lists/*.py")])
 FINGERPRINT = hashlib.sha256(b"".join(path.read_bytes() for path in SOURCES)).hexdigest()[:8]
 
 

@@ -1,9 +1,10 @@
 """Share long work among threads, and show its progress."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ContextDecorator, contextmanager
 from functools import cache
 from typing import Any
 
@@ -42,11 +43,29 @@ def threads(n_jobs: int | None, most: int) -> Iterator[ForEach]:
         yield for_each
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
+class _BlasLimit(ContextDecorator):
+    """The limit is the whole process's, so the first to enter sets it and the last lifts it."""
+
+    def __init__(self) -> None:
+        self.lock, self.n_inside = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if self.n_inside == 0:
+                self.limit = _libraries().limit(limits=1, user_api="blas")
+            self.n_inside += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            self.n_inside -= 1
+            if self.n_inside == 0:
+                self.limit.restore_original_limits()
+
+
+@cache
+def one_blas_thread() -> _BlasLimit:
     """Keep NumPy's own threads idle. They would fight ours, and change how sums are rounded."""
-    with _libraries().limit(limits=1, user_api="blas"):
-        yield
+    return _BlasLimit()
 
 
 @cache

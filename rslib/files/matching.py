@@ -34,8 +34,8 @@ class Matched(dict):
         Each ``title`` as it was written, its ``rating``, and the ``item`` and ``movie`` (with
         its year) that it became.
     seen : list
-        The items never to recommend, for ``recommend_new(matched, exclude=matched.seen)``: those
-        that matched, those watched but not rated, and those that an unmatched title probably is.
+        The items that ``recommend_new`` leaves out: those that matched, those watched but not
+        rated, and those that an unmatched title probably is.
     """
 
     titles: pd.DataFrame

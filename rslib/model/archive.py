@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 FORMAT = "rslib model"
-VERSION = 3
+VERSION = 4
 HEADER = "model.json"
 
 

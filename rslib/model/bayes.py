@@ -1,6 +1,6 @@
 """Bayesian matrix factorization, which learns its own penalties."""
 
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from rslib.engines.arrays import UNKNOWN, RatingArrays, as_seed, seconds
 from rslib.engines.sampler.chain import Chain
-from rslib.engines.sampler.features import Groups, who_rated_what
+from rslib.engines.sampler.features import who_rated_what
 from rslib.engines.sampler.gibbs import Side
 from rslib.engines.sampler.levels import Levels
 from rslib.engines.sampler.posterior import stack
@@ -16,7 +16,7 @@ from rslib.engines.sampler.summary import sample
 from rslib.engines.sampler.thresholds import Habits, Thresholds
 from rslib.engines.threads import one_blas_thread, threads
 from rslib.model import item_features
-from rslib.model.chances import PosteriorModel
+from rslib.model.chances import PosteriorModel, typical_items
 from rslib.table import known_times
 
 WEIGHT_SHAPES = 10.0, 15.0  # users differ in how noisy they are more than items do
@@ -162,9 +162,10 @@ class BayesianMF(PosteriorModel):
         self._item_embeddings = stack([items], self._sd)
         if moods := self._posterior.moods:
             self._user_embeddings[:, 0] += self._sd * moods.usual
+        self._typical_items = typical_items(self.item_counts_)
         sweeps = pd.RangeIndex(1, self.n_sweeps + 1, name="sweep")
         self.trace_ = self._sd * pd.DataFrame(chain.trace, sweeps, ["noise", "user", "item"])
-        return self._finish_fit(data, self.mean_, self._sd)
+        return self._finish_fit(X, data, self.mean_, self._sd)
 
     @property
     def mood_sd_(self) -> pd.DataFrame:
@@ -182,7 +183,7 @@ class BayesianMF(PosteriorModel):
 
     def _sides(self, data: RatingArrays) -> tuple[Side, Side]:
         rng = np.random.default_rng(as_seed(self.random_state))
-        described = self._describe_items()
+        described = item_features.as_groups(self.item_features, self.items_)
         self._user_features = None
         user_groups = [np.zeros((len(self.users_) + 1, 0))]
         item_groups = [np.zeros((len(self.items_) + 1, 0))]
@@ -194,18 +195,3 @@ class BayesianMF(PosteriorModel):
         items = Side(data.items, item_groups + described, self.n_factors_, shapes[1], rng)
         self._feature_means = users.centre
         return users, items
-
-    def _describe_items(self) -> Groups:
-        """Add the items that only ``item_features`` knows, and return its columns as groups."""
-        if self.item_features is None:
-            return []
-        self.items_, groups = item_features.as_groups(self.item_features, self.items_)
-        self.item_counts_ = np.pad(
-            self.item_counts_, (0, len(self.items_) - len(self.item_counts_))
-        )
-        return groups
-
-    def _settings_to_save(self, settings: dict[str, Any]) -> dict[str, Any]:
-        if self.item_features is None:
-            return settings
-        return settings | {"item_features": item_features.essence(self.item_features, self.items_)}

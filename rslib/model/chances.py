@@ -18,12 +18,19 @@ from rslib.table import known_times
 N_TYPICAL = 200  # ratings, whose items stand for all
 
 
+def typical_items(item_counts: np.ndarray) -> np.ndarray:
+    """Return the items of some ratings, evenly spread over all."""
+    ends = item_counts.cumsum()
+    return ends.searchsorted(np.arange(0, ends[-1], 1 + ends[-1] // N_TYPICAL), "right")
+
+
 class PosteriorModel(RatingModel):
     """The answers of ``BayesianMF``, once its sampler has run."""
 
     _posterior: Posterior
     _user_features: UserFeatures | None
     _feature_means: Annotated[np.ndarray, "user features"]
+    _typical_items: Annotated[np.ndarray, "typical items"]
 
     @property
     def levels_(self) -> np.ndarray | None:
@@ -107,11 +114,11 @@ class PosteriorModel(RatingModel):
             parts[scores.columns] = np.diff(so_far, axis=0, prepend=self.mean_).T
         return parts
 
-    def _ceilings(self, users: np.ndarray) -> np.ndarray:
-        ceilings = super()._ceilings(users)
+    def _ceilings(self, user: int) -> np.ndarray:
+        ceilings, users = super()._ceilings(user), np.array([user])
         if scale := self._posterior.scale:
-            scores = (ceilings - self.mean_) / self._sd
-            return scale.ceilings(users, scores, *self._posterior.sd_range(users))
+            scores = (ceilings[None] - self.mean_) / self._sd
+            return scale.ceilings(users, scores, *self._posterior.sd_range(users))[0]
         return ceilings
 
     def _seconds(self, X: pd.DataFrame) -> np.ndarray:
@@ -129,10 +136,9 @@ class PosteriorModel(RatingModel):
         features = self._feature_means
         if self._user_features:
             features = self._user_features.of_newcomer(items) - self._feature_means
-        chosen = self._by_user().items
         sets, typical = (
             unstack(self._item_embeddings[some], len(self._posterior.user_covariances), self._sd)
-            for some in (items, chosen[:: 1 + len(chosen) // N_TYPICAL])
+            for some in (items, self._typical_items)
         )
         newcomer, scale = copy(self), self._posterior.scale
         given = scale.levels.numbers(ratings) if scale else (ratings - self.mean_) / self._sd

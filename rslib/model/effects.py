@@ -46,7 +46,6 @@ class Effects(RatingModel):
     0.885240
     """
 
-    _trust: ClassVar = 0.3  # for lists only: see ratings.py
     _minimums: ClassVar = {"item_penalty": 0.0, "user_penalty": 0.0}
     item_penalty_: float
     user_penalty_: float
@@ -81,7 +80,7 @@ class Effects(RatingModel):
         # There are no factors, and someone unknown has an effect of 0.
         self._user_embeddings = np.append(a, 0)[:, None]
         self._item_embeddings = np.append(b, 0)[:, None]
-        return self._finish_fit(data, self.mean_, self._sd)
+        return self._finish_fit(X, data, self.mean_, self._sd)
 
     def _fold_in(self, items: np.ndarray, deviations: np.ndarray) -> np.ndarray:
         total = (deviations - self.item_bias_[items]).sum(keepdims=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rslib.engines.lists.seen import LONG_AGO
+from rslib.model.format_3 import LONG_AGO
 from rslib.model.time_bins import as_list
 
 State = dict[str, Any]

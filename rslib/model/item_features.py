@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from rslib.engines.arrays import UNKNOWN
+from rslib.engines.arrays import UNKNOWN, as_float32
 from rslib.engines.sampler.features import Groups, quantiles, ramps
 from rslib.ids import factorize, locate
 
@@ -11,13 +11,22 @@ MAX_LABELS = 200  # per column; the most common ones are kept
 SET_INDEX = "If the ids are in a column, use set_index."
 
 
-def as_groups(table: pd.DataFrame, rated: pd.Index) -> tuple[pd.Index, Groups]:
-    """Return the ids of all the items, the rated ones first, and a group for each column."""
+def with_unrated(table: pd.DataFrame, rated: pd.Index) -> pd.Index:
+    """Check the table, and return the ids of all the items, the rated ones first."""
     _check(table, rated)
     ids = table.index.to_series(name="item")
     unrated = ids[locate(ids, rated) == UNKNOWN]
-    items = rated.append(factorize(unrated)[1]) if len(unrated) else rated
-    return items, [_group(values) for _, values in _in_order(table, items).items()]
+    return rated.append(factorize(unrated)[1]) if len(unrated) else rated
+
+
+def as_groups(table: pd.DataFrame | None, items: pd.Index) -> Groups:
+    """Return a group for each column, with a row for each item and one for an unknown item."""
+    return [] if table is None else [_group(own) for _, own in _in_order(table, items).items()]
+
+
+def as_matrix(table: pd.DataFrame | None, items: pd.Index) -> np.ndarray:
+    """Return the groups side by side, with a row for each item."""
+    return as_float32(np.hstack([np.zeros((len(items) + 1, 0)), *as_groups(table, items)])[:-1])
 
 
 def essence(table: pd.DataFrame, items: pd.Index) -> pd.DataFrame:

@@ -1,34 +1,29 @@
-"""What every model can do: list the items that a user is likely to choose."""
+"""What every model can do: list the items that a user is likely to choose. See ``rslib.lists``."""
 
-from abc import abstractmethod
-from collections.abc import Callable
 from numbers import Integral
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 
 from rslib.engines.arrays import UNKNOWN
-from rslib.engines.lists.choices import Choices
-from rslib.engines.lists.seen import Seen
-from rslib.engines.lists.top_n import Picks
-from rslib.engines.threads import one_blas_thread, progress, threads
-from rslib.ids import Ids, as_series, column, locate
+from rslib.engines.threads import one_blas_thread
+from rslib.ids import Ids, as_series, locate
+from rslib.lists import requests
+from rslib.lists.histories import History
+from rslib.lists.recommender import NO_ITEMS, Person, Rater, Recommender, are_rare, rare_last
 from rslib.model.base import BaseModel
 
 By = Literal["choice", "rating"]
-# Given some users' rows among those asked about, their items, and which items are barred to each.
-Picker = Callable[[np.ndarray, Seen, np.ndarray], Picks]
-SCORES_AT_ONCE = 2**21
-BATCHES_AT_ONCE = 8
 
 
 class Model(BaseModel):
     """The methods of every model.
 
-    Lists come from a ridge regression of each item on all the others, in the table of who chose
-    what. It is fitted when the first list is asked for, and is then kept and saved with the model.
-    :ref:`The chapter on lists <ch-top-ten>` explains it.
+    A list is made in two stages. Signals, such as what goes with the user's items and what is
+    popular lately, retrieve some candidates. A small ranker orders them, and it learns how by
+    replaying the table's own histories. That is done when the first list is asked for, and is
+    then kept and saved with the model. :ref:`lists` describes it.
 
     Attributes
     ----------
@@ -40,22 +35,26 @@ class Model(BaseModel):
         The number of users that each item had in training.
     """
 
+    _rated: ClassVar = False  # whether the model knows ratings
+
+    @one_blas_thread()
     def recommend(
         self,
         users: Ids,
         n: int = 10,
         min_ratings: int | None = None,
         *,
+        at: requests.Moment | None = None,
+        since: pd.DataFrame | None = None,
+        repeats: bool | None = None,
         items: Ids | None = None,
         exclude: Ids | pd.DataFrame | None = None,
         by: By = "choice",
         reasons: int = 0,
     ) -> pd.DataFrame:
-        """List the ``n`` best items that a user, or each of several users, has not yet chosen.
+        """List the ``n`` best items for a user, or for each of several users.
 
-        Someone unknown gets popular items. A longer list starts with the shorter one. A model that
-        was fitted with times aims at what comes next, so to score it on a random split, fit it
-        without them.
+        Someone unknown gets popular items. A longer list starts with the shorter one.
 
         Parameters
         ----------
@@ -65,6 +64,19 @@ class Model(BaseModel):
         min_ratings : int, optional
             Leave out the items that had fewer users in training. By default only those that had
             none are left out, unless ``items`` names them.
+        at : time or DataFrame, optional
+            When the list is wanted, as in ``"2016-10-17"``, or for each user their first ``time``
+            in a table, such as a test set. By default it is their next visit. A time before a
+            user's last event fills a gap in their history, and one after the table's end gets its
+            last trend. A model that was fitted with no times has no use for it.
+        since : DataFrame, optional
+            Events that the model has not seen, which count with no refit: ``user``, ``item`` and
+            perhaps ``time`` and ``rating``. Rows with no time have just happened, all at once.
+            Unknown items are passed over. The users may be new, and their ratings are then
+            predicted as by ``predict_new``. A known user's predictions stay as they are.
+        repeats : bool, optional
+            Whether to offer items that the user has chosen before. By default they are offered if
+            at least one in a hundred of a table's clicks is a repeat, and never from ratings.
         items : list of ids, optional
             Offer only these, such as what is in stock. Ids that the model does not know are
             passed over.
@@ -72,17 +84,17 @@ class Model(BaseModel):
             Never offer these. A table with the columns ``user`` and ``item`` says so for each user.
         by : {"choice", "rating"}
             By default, rank by how likely the user is to choose an item and then, if the model
-            knows ratings, to like it. A low rating counts against similar items, and with times
-            the latest ratings count most. If two thirds or more of all pairs are rated, as in a
-            club, choices say little and the list follows the predicted rating.
+            knows ratings, to like it. A low rating counts against similar items. If two thirds or
+            more of all pairs are rated, as in a club, choices say little and the list follows the
+            predicted rating.
 
             ``"rating"`` always ranks by that, unclipped and with no time. Unless you give
             ``min_ratings``, rare items then only fill the end of a short list. They are those with
             under 20 ratings, or under fewer if together they would hold over a fifth of all.
         reasons : int
-            Add a column ``because``, with up to this many of the user's own items: those that
-            added most to the chance of choosing the entry, leaving out any that they disliked.
-            It is empty for an entry that none of them speaks for.
+            Add a column ``because``, with up to this many of the user's own items, the strongest
+            first. A reason is an item that they did not dislike, and whose weight for the entry
+            is at least three times what the entry's popularity would give it. There may be none.
 
         Returns
         -------
@@ -93,25 +105,77 @@ class Model(BaseModel):
         Examples
         --------
         >>> model = rslib.Effects().fit(rslib.load_movielens())
-        >>> model.recommend(1, items=[1, 858], exclude=[1], reasons=1).drop(columns="rating")
+        >>> seen = pd.DataFrame({"user": [0], "item": [4993]})  # the first Lord of the Rings
+        >>> model.recommend(0, n=1, since=seen, reasons=1).drop(columns="rating")
            user  item because
-        0     1   858  [1172]
+        0     0  5952  [4993]
         """
+        per_user = exclude if isinstance(exclude, pd.DataFrame) else None
+        settings = n, min_ratings, items, None if exclude is per_user else exclude, by, reasons
+        recommender = self._recommender(*settings, repeats)
+        given = as_series(users, "user").drop_duplicates()
+        codes, ids = locate(given, self.users_), pd.Index(given).infer_objects()
+        choices = recommender.choices
+        moments = None if at is None else requests.moments(at, ids)
+        excluded = requests.by_user("exclude", per_user, ids, self.items_)
+        events = requests.by_user("since", since, ids, self.items_, self._rated)
+
+        def person(place: int) -> Person:
+            user, rows = codes[place], events.get(place)
+            history, rater = choices.histories.of_user(user), self._rater(user, rows)
+            if rows is not None:
+                times = rows["time"].fillna(choices.just_after(history.times, 1)[0])
+                deviations = self._standardized(rows["rating"].to_numpy())
+                history = history.plus(History.of(rows["item"], deviations, times), self._rated)
+            is_timed = history.times.max(initial=choices.end) > -np.inf
+            moment = moments[place] if moments is not None and is_timed else None
+            barred = excluded[place]["item"].to_numpy() if place in excluded else NO_ITEMS
+            return Person(user, history, rater, moment, barred)
+
+        table = recommender.lists(len(ids), person, self._rated)
+        table.insert(0, "user", given.array[table.index])
+        return table.reset_index(drop=True)
+
+    def _recommender(
+        self,
+        n: int,
+        min_ratings: int | None,
+        items: Ids | None,
+        exclude: Ids | pd.DataFrame | None,
+        by: By,
+        reasons: int,
+        repeats: bool | None,
+    ) -> Recommender:
+        """Check the settings of some lists."""
+        choices = self._sorted_choices()
         check_count("n", n, least=1)
-        ids = as_series(users, "user").drop_duplicates()
-        seen = self._by_user()
-        codes = locate(ids, self.users_)
-        elsewhere = None
-        if isinstance(exclude, pd.DataFrame):
-            places = pd.Index(ids).get_indexer(column(exclude, "user"))
-            locate(exclude["user"], self.users_)  # to refuse ids of the wrong type
-            elsewhere, exclude = (places, locate(column(exclude, "item"), self.items_)), None
-        allowed = self._allowed(min_ratings, items, exclude)
-        picker = self._picker(codes, n, by, min_ratings)
-        picks = self._pick(picker, seen, codes, allowed, elsewhere)
-        table = self._as_table(picks, seen, codes, reasons)
-        table.insert(0, "user", ids.array[picks.rows])
-        return table
+        check_count("reasons", reasons, least=0)
+        if by not in (orders := ["choice", "rating"] if self._rated else ["choice"]):
+            wanted = " or ".join(map(repr, orders))
+            raise ValueError(f"For {type(self).__name__}, by must be {wanted}, not {by!r}.")
+        if repeats not in (None, True, False):
+            raise ValueError(f"repeats must be True, False or None, not {repeats!r}.")
+        masks = self._allowed(min_ratings, items, exclude), self._rare(min_ratings)
+        known = choices, self.items_, self.item_counts_
+        return Recommender(*known, *masks, n, by, reasons, repeats, getattr(self, "n_jobs", None))
+
+    def _list_for_newcomer(
+        self, recommender: Recommender, given: object, history: History, rater: Rater | None
+    ) -> pd.DataFrame:
+        # What match_titles gives also holds the items that were seen and found no rating.
+        ids = getattr(given, "seen", []) if isinstance(given, dict) else []
+        seen = locate(as_series(ids, "item"), self.items_)
+        person = Person(UNKNOWN, history, rater, excluded=seen[seen != UNKNOWN], named=True)
+        return recommender.lists(1, lambda _: person, self._rated).reset_index(drop=True)
+
+    def _most_similar(
+        self, similarity: np.ndarray, n: int, min_ratings: int | None
+    ) -> pd.DataFrame:
+        """List the items with the greatest similarity. Minus infinity bars one."""
+        check_count("n", n, least=1)
+        allowed = self._allowed(min_ratings, None, None) & (similarity > -np.inf)
+        items = rare_last(similarity, allowed, self._rare(min_ratings), n)
+        return pd.DataFrame({"item": self.items_[items], "similarity": similarity[items]})
 
     def _allowed(
         self, min_ratings: int | None, items: Ids | None, exclude: Ids | None
@@ -129,57 +193,15 @@ class Model(BaseModel):
             allowed &= among(items)
         return allowed if exclude is None else allowed & ~among(exclude)
 
-    @abstractmethod
-    def _picker(self, users: np.ndarray, n: int, by: By, min_ratings: int | None) -> Picker:
-        """Return the way to rank items for these users."""
+    def _rare(self, min_ratings: int | None) -> np.ndarray:
+        return are_rare(self.item_counts_) & (min_ratings is None)
 
-    @one_blas_thread()
-    def _pick(
-        self,
-        picker: Picker,
-        seen: Seen,
-        users: np.ndarray,
-        allowed: np.ndarray,
-        elsewhere: tuple[np.ndarray, np.ndarray] | None = None,
-    ) -> Picks:
-        """Go through the users in batches, so that memory stays small."""
-        size = max(1, SCORES_AT_ONCE // len(self.items_))
+    def _rater(self, user: int, events: pd.DataFrame | None) -> Rater | None:
+        """Return what a model of ratings expects of a user, who may have rated more since."""
+        return None
 
-        def pick(batch: int) -> Picks:
-            rows = np.arange(batch * size, min((batch + 1) * size, len(users)))
-            own, barred = seen.take(users[rows]), np.tile(~allowed, (len(rows), 1))
-            barred[own.users(), own.items] = True
-            if elsewhere:
-                places, items = elsewhere
-                here = (places // size == batch) & (items != UNKNOWN)
-                barred[places[here] % size, items[here]] = True
-            picks = picker(rows, own, barred)
-            return picks._replace(rows=rows[picks.rows])
-
-        batches, found = range(max(1, -(-len(users) // size))), []
-        with threads(getattr(self, "n_jobs", None), min(len(batches), BATCHES_AT_ONCE)) as for_each:
-            for first in progress(batches[::BATCHES_AT_ONCE], "batch"):
-                some = batches[first : first + BATCHES_AT_ONCE]
-                found += for_each(lambda n, some=some: pick(some[n]), len(some))  # type: ignore[misc]
-        return Picks(*map(np.concatenate, zip(*found, strict=True)))
-
-    def _as_table(self, picks: Picks, seen: Seen, users: np.ndarray, reasons: int) -> pd.DataFrame:
-        check_count("reasons", reasons, least=0)
-        table = pd.DataFrame({"item": self.items_[picks.items], "score": picks.scores})
-        if reasons:
-            ends = np.searchsorted(picks.rows, np.arange(1, len(users) + 1))
-            because = []
-            for user, listed in zip(users, np.split(picks.items, ends), strict=False):
-                found = self._learned_choices().reasons(seen.take(user[None]), listed, reasons)
-                because += [self.items_[own].tolist() for own in found]
-            table["because"] = pd.Series(because, dtype=object)
-        return table
-
-    def _learned_choices(self) -> Choices:
-        if self._choices is None:
-            n_jobs = getattr(self, "n_jobs", None)
-            self._choices = Choices.learn(self._by_user(), self.item_counts_, n_jobs)
-        return self._choices
+    def _standardized(self, ratings: np.ndarray) -> np.ndarray:
+        return np.zeros(len(ratings))
 
 
 def check_count(name: str, value: object, least: int) -> None:

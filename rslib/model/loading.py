@@ -3,7 +3,7 @@
 from os import PathLike
 from typing import Any
 
-from rslib.model import archive, format_1, format_2, state
+from rslib.model import archive, format_1, format_2, format_3, state
 from rslib.model.bayes import BayesianMF
 from rslib.model.effects import Effects
 from rslib.model.implicit import Implicit
@@ -36,6 +36,8 @@ def load_model(path: str | PathLike[str], max_bytes: int = MAX_BYTES) -> Any:
             saved = format_1.upgrade(KINDS[kind], saved)
         if version <= 2:
             saved = format_2.upgrade(saved)
+        if version <= 3:
+            saved = format_3.upgrade(saved)
         model = KINDS[kind](**saved["settings"])
         fitted = saved["fitted"]
         n_users, n_items = len(fitted["users"]), len(fitted["items"])

@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from rslib.engines.arrays import UNKNOWN, RatingArrays, sum_of_squares
 from rslib.engines.embeddings import pair_scores
-from rslib.engines.lists.seen import Seen
 from rslib.engines.sampler.levels import WHOLE_SCALE
 from rslib.engines.threads import one_blas_thread
 from rslib.ids import Ids, as_series, column, locate
@@ -144,26 +143,28 @@ class Predictor(RegressorMixin, BaseModel):
         return np.clip(predictions, *self._bounds)
 
     @one_blas_thread()
-    def _newcomer(self, ratings: OwnRatings) -> tuple[Self, Seen]:
-        """Check someone's ratings. Return a model whose unknown user they are, and their items."""
+    def _newcomer(self, ratings: OwnRatings) -> tuple[Self, np.ndarray, np.ndarray]:
+        """Check someone's ratings. Return a model whose unknown user they are, and those known."""
         check_is_fitted(self)
         if not isinstance(ratings, Mapping | pd.Series):
             raise TypeError(f"Give ratings as {{item: rating}}, not as {type(ratings).__name__}.")
         if len(ratings) == 0:
-            return self, Seen.of_one(np.zeros(0, np.int32))
+            return self, np.zeros(0, np.int32), np.zeros(0)
         given = pd.Series(ratings)
         own, _, ids = encode(pd.DataFrame({"user": 0, "item": given.index, "rating": given}))
         items = self._newcomers_items(ids.to_series())[own.items]
+        self._check_on_scale(own.ratings)
+        items, values = items[items != UNKNOWN], own.ratings[items != UNKNOWN]
+        return self._with_newcomer(items, values), items, values
+
+    def _check_on_scale(self, ratings: np.ndarray) -> None:
         low, high = self.rating_range_
-        far = abs(own.ratings - (low + high) / 2) > high - low
+        far = abs(ratings - (low + high) / 2) > high - low
         if far.any() and self.item_counts_.sum() >= WHOLE_SCALE:
             raise ValueError(
-                f"The rating {own.ratings[far][0]:g} is far outside the model's scale, {low:g} to "
+                f"The rating {ratings[far][0]:g} is far outside the model's scale, {low:g} to "
                 f"{high:g}. Put the ratings on that scale."
             )
-        items, values = items[items != UNKNOWN], own.ratings[items != UNKNOWN]
-        seen = Seen.of_one(items, (values - self.mean_) / self._sd)
-        return self._with_newcomer(items, values), seen
 
     def _ask_newcomer(self, ratings: OwnRatings, items: Ids) -> tuple[Self, Pairs, pd.Index]:
         newcomer, ids = self._newcomer(ratings)[0], as_series(items, "item")

@@ -1,17 +1,23 @@
 """The lists of a model that knows ratings."""
 
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
 from rslib.engines.arrays import UNKNOWN
-from rslib.engines.lists.ranking import by_choice, say_of_choices, score_ceilings
-from rslib.engines.lists.seen import Seen
-from rslib.engines.lists.top_n import Picks, are_rare, rare_last
+from rslib.engines.embeddings import pair_scores
+from rslib.engines.threads import one_blas_thread
 from rslib.ids import Ids
-from rslib.model.lists import By, Model, Picker, check_count
+from rslib.lists.histories import History
+from rslib.model.lists import By, Model
 from rslib.model.predictor import OwnRatings, Pairs, Predictor
+
+# The chance of liking is the normal distribution function of STEEPNESS times the standard
+# deviations by which a prediction lies above the mean. From benchmarks/search_lists.py.
+STEEPNESS = 0.7
+ROUNDING = 1e-5  # more than the relative error of a float32 product
 
 
 class RatingModel(Predictor, Model):
@@ -26,8 +32,9 @@ class RatingModel(Predictor, Model):
     0   318     4.7
     """
 
-    _trust: ClassVar = 1.0  # how steeply the chance of liking rises with the prediction
+    _rated: ClassVar = True
 
+    @one_blas_thread()
     def recommend_new(
         self,
         ratings: OwnRatings,
@@ -41,18 +48,15 @@ class RatingModel(Predictor, Model):
     ) -> pd.DataFrame:
         """List the best items, as ``recommend`` does, for someone new who gave ``ratings``.
 
-        ``ratings`` maps items to ratings. Items that the model does not know say nothing about
-        taste and are passed over, but it is an error if it knows none. The model does not change.
-        If a few items are much alike, popular ones are discounted further, so that the list shows
-        that taste.
+        ``ratings`` maps items to ratings, in no order. Items that the model does not know say
+        nothing about taste and are passed over, but it is an error if it knows none. The model
+        does not change. If the items that they liked share a label, such as a genre, the list
+        follows it. Ratings from :func:`~rslib.match_titles` also keep their ``seen`` items out.
         """
-        check_count("n", n, least=1)
-        newcomer, seen = self._newcomer(ratings)
-        only, allowed = np.zeros(1, np.int32), self._allowed(min_ratings, items, exclude)
-        picker = self._picker(np.full_like(only, UNKNOWN), n, by, min_ratings, newcomer)
-        return self._as_table(
-            self._pick(picker, seen, only, allowed), seen, only, reasons, newcomer
-        )
+        recommender = self._recommender(n, min_ratings, items, exclude, by, reasons, repeats=False)
+        newcomer, own, values = self._newcomer(ratings)
+        history = History.of(own, self._standardized(values), np.full(len(own), -np.inf))
+        return self._list_for_newcomer(recommender, ratings, history, _Rater(newcomer, UNKNOWN))
 
     def similar_items(
         self, item: int | str, n: int = 10, min_ratings: int | None = None
@@ -68,58 +72,44 @@ class RatingModel(Predictor, Model):
         weighted = self.item_factors_ @ np.atleast_2d(np.cov(self.user_factors_.T, ddof=0))
         sds = np.sqrt((weighted * self.item_factors_).sum(axis=1).clip(1e-150))
         similarity = weighted @ self.item_factors_[code] / (sds * sds[code])
-        check_count("n", n, least=1)
-        allowed = self._allowed(min_ratings, None, [item])
-        picks = rare_last(np.where(allowed, similarity, -np.inf)[None], n, self._rare(min_ratings))
-        return pd.DataFrame({"item": self.items_[picks.items], "similarity": picks.scores})
+        similarity[code] = -np.inf
+        return self._most_similar(similarity, n, min_ratings)
 
-    def _picker(
-        self,
-        users: np.ndarray,
-        n: int,
-        by: By,
-        min_ratings: int | None,
-        newcomer: Self | None = None,
-    ) -> Picker:
-        if by not in ("choice", "rating"):
-            raise ValueError(f"by must be 'choice' or 'rating', not {by!r}.")
-        model, say = newcomer or self, say_of_choices(self.item_counts_, len(self.users_))
-        embeddings, items = model._user_embeddings, self._item_embeddings
-        if by == "rating" or say == 0:
-            rare = self._rare(min_ratings)
-            return lambda rows, _, barred: model._by_rating(users[rows], barred, n, rare)
-        choices, steepness = self._learned_choices(), self._trust / self._sd
+    def _rater(self, user: int, events: pd.DataFrame | None) -> "_Rater":
+        if user != UNKNOWN or events is None or events["rating"].isna().all():
+            return _Rater(self, user)
+        rated = events.dropna(subset="rating").sort_values(["time", "rating"])
+        rated = rated.drop_duplicates("item", keep="last")
+        return _Rater(
+            self._with_newcomer(rated["item"].to_numpy(), rated["rating"].to_numpy()), user
+        )
 
-        def pick(rows: np.ndarray, seen: Seen, barred: np.ndarray) -> Picks:
-            scores = np.where(barred, -np.inf, choices.scores(seen, newcomer is not None))
-            return by_choice(embeddings[users[rows]], items, scores, n, steepness, say)
+    def _standardized(self, ratings: np.ndarray) -> np.ndarray:
+        self._check_on_scale(ratings)
+        return np.nan_to_num((ratings - self.mean_) / self._sd)
 
-        return pick
+    def _ceilings(self, user: int) -> np.ndarray:
+        """Return a little more than this user's prediction for every item."""
+        # One product is quick, but it rounds otherwise than a prediction does.
+        own, items = self._user_embeddings[user], self._item_embeddings[:-1]
+        rough = items[:, 1:] @ own[1:] + items[:, 0] + own[0]
+        return self.mean_ + rough.astype(float) + ROUNDING * abs(rough).max()
 
-    def _by_rating(self, users: np.ndarray, barred: np.ndarray, n: int, rare: np.ndarray) -> Picks:
-        ceilings = self._ceilings(users)
 
-        def exact(rows: np.ndarray, items: np.ndarray) -> np.ndarray:
-            return self._unclipped(Pairs.timeless(users[rows], items))
+class _Rater(NamedTuple):
+    """One of a model's users, as the lists see them."""
 
-        return rare_last(np.where(barred, -np.inf, ceilings), n, rare, exact)
+    model: RatingModel
+    user: int
 
-    def _ceilings(self, users: np.ndarray) -> np.ndarray:
-        """Return a quick upper bound on these users' predictions for every item."""
-        return self.mean_ + score_ceilings(self._user_embeddings[users], self._item_embeddings)
+    def ratings(self, items: np.ndarray, clip: bool) -> np.ndarray:
+        found = self.model._unclipped(Pairs.timeless(np.full_like(items, self.user), items))
+        return self.model._clipped(found) if clip else found
 
-    def _rare(self, min_ratings: int | None) -> np.ndarray:
-        return are_rare(self.item_counts_) & (min_ratings is None)
+    def ceilings(self) -> np.ndarray:
+        return self.model._ceilings(self.user)
 
-    def _as_table(
-        self,
-        picks: Picks,
-        seen: Seen,
-        users: np.ndarray,
-        reasons: int,
-        newcomer: Self | None = None,
-    ) -> pd.DataFrame:
-        raters = np.full_like(users, UNKNOWN) if newcomer else users
-        ratings = (newcomer or self)._unclipped(Pairs.timeless(raters[picks.rows], picks.items))
-        picks = picks._replace(scores=self._clipped(ratings))
-        return super()._as_table(picks, seen, users, reasons).rename(columns={"score": "rating"})
+    def liking(self, items: np.ndarray) -> np.ndarray:
+        embeddings = self.model._user_embeddings, self.model._item_embeddings
+        scores = pair_scores(*embeddings, np.full_like(items, self.user), items)
+        return ndtr(STEEPNESS * scores / self.model._sd)

@@ -100,7 +100,6 @@ class SVD(RatingModel):
     0.86
     """
 
-    _trust: ClassVar = 0.6  # for lists only: see ratings.py
     _minimums: ClassVar = {
         "n_factors": 0,
         "learning_rate": 0.0,
@@ -179,7 +178,7 @@ class SVD(RatingModel):
         epochs = pd.RangeIndex(1, len(curve) + 1, name="epoch")
         self.history_ = pd.DataFrame(curve, epochs, ["train", "validation"])
         self._presume_of_newcomers(last_error)
-        return self._finish_fit(data, self.mean_, self._sd)
+        return self._finish_fit(X, data, self.mean_, self._sd)
 
     def _as_arrays(self, table: pd.DataFrame) -> RatingArrays:
         times = known_times(table) if self._bins.keys else None

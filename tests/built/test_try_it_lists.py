@@ -46,15 +46,6 @@ def raters(kind):
         yield dict(zip(chosen.tolist(), stars.tolist(), strict=True))
 
 
-def is_mainly_popular(model, ratings, item):
-    """Tell whether popularity adds more to an item's score than all its reasons together."""
-    choices, seen = model._learned_choices(), model._newcomer(ratings)[1]
-    code = model.items_.get_loc(item)
-    (own,) = choices.reasons(seen, np.array([code]), len(ratings))
-    added = choices._inputs(seen).toarray()[0, own] @ choices.weights[own][:, [code]].toarray()
-    return added[0] < choices.intercepts[code]
-
-
 @pytest.mark.parametrize(
     "kind", ["like a user", "fan of a genre", "random", "of rare movies", "lukewarm", "hater"]
 )
@@ -76,8 +67,6 @@ def test_lists_stars_and_reasons_are_those_of_rslib(page, kind):
             size, mean = CROWD.loc[entry.item]
             if not gave:
                 true = f"It has {counted(int(size), 'rating')}, averaging {mean:.1f}."
-            elif is_mainly_popular(model, ratings, entry.item):
-                true = "Mainly because it is popular, and partly because you gave {}."
             else:
                 true = "Because you gave {}."
             assert shown == true.format(" and ".join(gave)), ratings
