@@ -2,7 +2,8 @@
 
 Usage: python benchmarks/lists.py [quality] [newcomers] [cost]
 
-implicit is installed in benchmarks/.venv. The cost needs Linux and 6 GB of memory.
+implicit is installed in benchmarks/.venv, and the peers' lists are kept in benchmarks/data/peers.
+The cost needs Linux and 6 GB of memory.
 """
 
 import tempfile
@@ -12,7 +13,8 @@ import numpy as np
 import pandas as pd
 from compare import install_peers, peers_on, thinned
 from harness import forget_peak, in_new_process, main, peak_gb, report, timed
-from list_tables import TABLES
+from joblib import Memory
+from list_tables import DATA, TABLES
 
 import rslib
 
@@ -23,6 +25,7 @@ RATING_MODELS = rslib.Effects, rslib.SVD, rslib.BayesianMF
 MOVIELENS_32M = 200_000, 87_000, 32_000_000
 
 
+@Memory(DATA / "peers", verbose=0).cache
 def peers_lists(train, asking=None):
     """Tune each peer on a split of the training set that is made as the test split was.
 

@@ -113,9 +113,13 @@ def first_fit():
     return timed(rslib.SVD(n_epochs=1).fit, rslib.load_movielens())[1]
 
 
+def first_list():
+    return timed(rslib.Effects().fit(rslib.load_movielens()).recommend, 1)[1]
+
+
 def recommend_to_all(path):
     model = rslib.load_model(path)
-    model.recommend(0)  # the first list also fits the regression
+    model.recommend(0)  # the first list also learns the lists
     before = forget_peak()
     return timed(model.recommend, model.users_)[1], peak_gb() - before
 
@@ -127,6 +131,7 @@ def serving():
         os.environ["NUMBA_CACHE_DIR"] = folder
         for when in ("after installing", "in a later process"):
             rows.append([f"The first `SVD.fit` {when}", f"{in_new_process(first_fit):.1f} s"])
+            rows.append([f"The first list {when}", f"{in_new_process(first_list):.1f} s"])
         del os.environ["NUMBA_CACHE_DIR"]
         ratings = rslib.simulate_ratings(135_000, 4_600, 5_000_000)
         rslib.SVD(n_epochs=5).fit(ratings).save(path := Path(folder, "model"))

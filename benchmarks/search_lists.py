@@ -73,7 +73,7 @@ TRAINING = {
 }
 RATINGS = {
     histories: {"SLOPE": (0.45, 0.8), "LEAST_WEIGHT": (-0.8, -0.25), "MOST_WEIGHT": (1.0, 1.8)},
-    choices: {"AVERSION": (1.5, 6.0)},
+    choices: {"AVERSION": (2.5, 10.0)},
     liking: {"STEEPNESS": (0.4, 1.2)},
 }
 KERNELS = index.add_peers, index.add_sequels, describing._for_every_item, describing.describe
@@ -226,7 +226,7 @@ def training():
 
 
 def blends():
-    """The blends for a gap, and for no stated moment. No one blend is best on every split."""
+    """The blends for no stated moment, where no one is best on every split, a gap and a return."""
     movies, tweets = movielens_2018()[CLICKS], movie_tweetings()[CLICKS]
     splits = {name: split(movies) for name, split in tables.SPLITS.items()}
     splits |= {"random": tables.at_random(movies), "tweets, future": tables.future(tweets)}
@@ -238,7 +238,9 @@ def blends():
 
     search("visits", {choices: {"STAYING": (0.1, 0.4), "RETURNING": (0.1, 0.4)}}, unasked, fitted)
     gaps = {"MovieLens 2018": splits["random"], "Tweets": tables.at_random(tweets)}
-    search("gaps", {choices: {"IN_THE_GAP": (0.1, 0.6, 1.0)}}, validation_score, gaps)
+    search("gaps", {choices: {"IN_A_GAP": (0.1, 0.6, 1.0)}}, validation_score, gaps)
+    returns = {name: splits[name] for name in ("visit", "future", "tweets, future")}
+    search("returns", {choices: {"ON_RETURN": (0.4, 1.0)}}, validation_score, returns)
 
 
 def ratings():

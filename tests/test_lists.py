@@ -325,7 +325,8 @@ def test_popularity_alone_is_no_reason(on_real_ratings):
 
 def test_the_list_for_anybody_is_of_well_known_movies(on_real_ratings):
     model, _ = on_real_ratings
-    for top in (model.recommend_new({}), model.recommend(-1, at="2030-01-01")):
+    haters = [model.recommend_new({item: 1}) for item in (1, 260, 296, 356, 2571)]
+    for top in (model.recommend_new({}), model.recommend(-1, at="2030-01-01"), *haters):
         assert model.item_counts_[model.items_.get_indexer(top["item"])].min() >= 10
 
 

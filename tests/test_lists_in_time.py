@@ -7,6 +7,8 @@ from pandas.testing import assert_frame_equal
 from tables import genres, table
 
 import rslib
+from rslib.lists import replay
+from rslib.lists.item_weights import ItemWeights
 
 START = pd.Timestamp("2020-01-01")
 
@@ -132,6 +134,15 @@ def test_a_moment_may_be_written_in_any_usual_way(on_releases):
     expected = on_releases.recommend(7, at=moment)
     for at in ("2020-03-01", "2020-03-01T01:00+01:00", moment.date(), moment.to_datetime64(), own):
         assert_frame_equal(on_releases.recommend(7, at=at), expected)
+
+
+def test_a_large_table_is_learned_once_and_lists_as_well(monkeypatch):
+    calls, learn = [], ItemWeights.learn
+    monkeypatch.setattr(replay, "LARGE", 4_000)
+    monkeypatch.setattr(ItemWeights, "learn", lambda *given: calls.append(1) or learn(*given))
+    clicks, firsts = episodes()
+    top = rslib.Implicit().fit(clicks).recommend(range(600), n=1)
+    assert len(calls) == 1 and (top["item"] == (firsts + 8) % 200).mean() > 0.95
 
 
 def test_milk_and_bread_lead_unless_only_new_items_are_wanted():

@@ -73,7 +73,8 @@ function makeRecommender(data) {
     return signals.map((signed) => {
       const x = signed.map((value) => Math.max(value, 0));
       const hidden = times(x, A).map((value, unit) => Math.max(value + offsets[unit], 0));
-      return dot([...hidden, ...x], weights) + constants.AVERSION * Math.min(signed[0], 0);
+      const against = Math.min(Math.max(signed[0], signed[1]), 0) ** 2;
+      return dot([...hidden, ...x], weights) - constants.AVERSION * against;
     });
   }
 

@@ -11,5 +11,6 @@
 ``requests``      who wants a list, when, and of which items, in the caller's own ids
 ``recommender``   the lists, with the chance of liking if there is a model of ratings
 
-Constants that are not limits of time or memory come from ``benchmarks/search_lists.py``.
+``benchmarks/search_lists.py`` tries the constants that bear on a list's score. The others limit
+time or memory, or are definitions that ``book/lists.md`` states.
 """

@@ -15,13 +15,14 @@ from rslib.lists.item_weights import TOGETHER, ItemWeights
 from rslib.lists.pairs import N_TASKS
 from rslib.lists.ranker import Ranker
 from rslib.lists.replay import Replay
-from rslib.lists.signals import DAY, FADES, SLOW, describe
+from rslib.lists.signals import DAY, FADES, HOUR, SLOW, describe
 
 N_EPOCHS, RATE, PENALTY = 6, 0.005, 10.0  # of the ranker's training
 STAYING, RETURNING = 0.25, 0.25  # chances, for a list at no stated moment: see _next_visit
-IN_THE_GAP = 0.3  # a gap's list is partly for that moment, and partly for the whole history
-AVERSION = 3.0  # the most that an item's score falls, if it is more like those hated than liked
-LEAST_REPEATS = 0.01  # from this share of repeats on, the ranker decides when to offer one
+# Unless a visit is under way, a list for a moment is blended with one for the history as a whole.
+IN_A_GAP, ON_RETURN = 0.3, 0.7
+AVERSION = 5.0  # the most that an item's score falls, if it is more like those hated than liked
+LEAST_SHARE, FEWEST_REPEATS = 0.01, 5  # from so many repeats on, the ranker decides on them
 THEME, ON_THEME = 0.1, 0.8  # the chance that favourites have a theme, and their share that is on it
 CLEAR_LIFT = 3.0  # a reason gives an item this many times what its popularity would
 LEARNING = threading.RLock()  # threads that want the first list wait for one of them to learn
@@ -45,13 +46,13 @@ class Choices:
 
     def learn(self, n_jobs: int | None) -> Learned:
         """Train the ranker with some events hidden, then learn the weights from all. Only once."""
-        with LEARNING:
-            if self.learned is None:
-                with threads(n_jobs, most=N_TASKS) as for_each:
-                    self.learned = self._learn(for_each)
-            if "_index" not in vars(self):
-                self._index = Index.of(self.histories, self.learned.weights, self.features)
-            return self.learned
+        if "_index" not in vars(self):
+            with LEARNING, threads(n_jobs, most=N_TASKS) as for_each:
+                self.learned = self.learned or self._learn(for_each)
+                if "_index" not in vars(self):
+                    self._index = Index.of(self.histories, self.learned.weights, self.features)
+        assert self.learned is not None
+        return self.learned
 
     def _learn(self, for_each: ForEach) -> Learned:
         replay = Replay(self.histories)
@@ -65,7 +66,8 @@ class Choices:
     @cached_property
     def returns(self) -> bool:
         """Tell whether people come back to items that they have chosen."""
-        return bool(1 - self.histories.are_latest().mean() >= LEAST_REPEATS)
+        are_repeated = ~self.histories.are_latest()
+        return bool(are_repeated.sum() >= max(LEAST_SHARE * len(are_repeated), FEWEST_REPEATS))
 
     @cached_property
     def end(self) -> float:
@@ -78,9 +80,8 @@ class Choices:
         ticks = self.histories.ticks
         follows = ticks[:-1] >= 0
         follows[self.histories.starts[1:-1] - 1] = False
-        return self.histories.tick * float(
-            np.median(np.diff(ticks)[follows] if follows.any() else 0)
-        )
+        pauses = np.diff(ticks)[follows]
+        return self.histories.tick * float(np.median(pauses)) if len(pauses) else 0.0
 
     def just_after(self, times: np.ndarray, n_events: int) -> np.ndarray:
         """Return times for new events that follow the table, these times and one another."""
@@ -94,9 +95,11 @@ class Choices:
         if moment is None:
             return self._next_visit(user, history)
         query = Query.at(user, history, moment)
-        if query.n_past == len(query.history.items):
+        absence = moment - history.times.max(initial=-np.inf)
+        if 0 <= absence <= HOUR or absence == np.inf:
             return [(query, 1.0)]
-        return [(query, IN_THE_GAP), (query.timeless(), 1 - IN_THE_GAP)]
+        weight = IN_A_GAP if absence < 0 else ON_RETURN
+        return [(query, weight), (query.timeless(), 1 - weight)]
 
     def _next_visit(self, user: int, history: History) -> list[tuple[Query, float]]:
         """Return the moments at which someone may next want a list, each with its chance.
@@ -127,8 +130,9 @@ class Choices:
             candidates, signals, context = describe(self._index, query, priors, others)
             if len(signals):
                 # People go on choosing the kinds that they hate, so a replay cannot teach this.
-                dislikes = AVERSION * signals[:, 0].clip(max=0).astype(float)
-                scores = self.learned.ranker.scores(signals.clip(0), context) + dislikes
+                # Only dislikes can turn both of the first two signals negative.
+                against = signals[:, :2].max(axis=1).clip(max=0).astype(float) ** 2
+                scores = self.learned.ranker.scores(signals.clip(0), context) - AVERSION * against
                 odds = np.exp(scores - scores.max())
                 shares = odds / (odds[: len(candidates)].sum() or 1)
                 chances[np.concatenate([candidates, others])] += weight * shares

@@ -144,13 +144,14 @@ class Snapshot:
         """Sort the events by user and time."""
         data = self.events
         starts, rows = group(data.users, data.n_users, np.arange(len(data), dtype=np.int32))
-        ticks = data.times
-        if ticks is None or ticks.max() == 0:  # one time throughout says nothing
-            ticks = np.full(len(data), UNDATED, np.int32)
+        ticks = np.full(len(data), UNDATED, np.int32) if data.times is None else data.times
         _sort_by_time(starts, rows, data.items, ticks)
         columns = data.items[rows], data.ratings[rows], ticks[rows]
         histories = Histories(starts, *columns, self.origin, self.tick)
-        return histories.take(~_are_doubled(starts, histories.items, histories.ticks))
+        histories = histories.take(~_are_doubled(starts, histories.items, histories.ticks))
+        if histories.ticks.max() == 0:  # one time throughout says nothing
+            histories.ticks[:] = UNDATED
+        return histories
 
 
 def weights_of(steps: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -49,7 +50,7 @@ class Recommender:
     item_ids: pd.Index
     item_counts: np.ndarray
     allowed: np.ndarray
-    rare: np.ndarray  # these come last in a list by rating
+    rare_are_last: bool  # in a list by rating
     n: int
     by: str
     reasons: int
@@ -59,9 +60,8 @@ class Recommender:
     def lists(self, n_people: int, person: Callable[[int], Person], rated: bool) -> pd.DataFrame:
         """Return everyone's list, with the person's number as the index."""
         # Where people rate nearly everything, as in a club, what they chose says little.
-        density = self.item_counts[self.item_counts > 0].mean() / (
-            len(self.choices.histories.starts) - 1
-        )
+        n_users = len(self.choices.histories.starts) - 1
+        density = self.item_counts[self.item_counts > 0].mean() / n_users
         power = float(np.interp(density, [SPARSE, FULL], [1, 0])) if rated else 1.0
         power *= self.by == "choice"
         if power or self.reasons:
@@ -80,6 +80,10 @@ class Recommender:
             table["because"] = pd.Series(found, dtype=object)
         return table.set_axis(numbers)
 
+    @cached_property
+    def _rare(self) -> np.ndarray:
+        return are_rare(self.item_counts) & self.rare_are_last
+
     def _list(self, person: Person, power: float) -> tuple[np.ndarray, np.ndarray, list]:
         """Return one person's items, their predicted ratings or their scores, and the reasons."""
         user, history, rater, moment, excluded, named = person
@@ -90,7 +94,7 @@ class Recommender:
         allowed[excluded] = False
         queries = self.choices.queries(user, history, moment)
         if rater and not power:
-            items = rare_last(rater.ceilings(), allowed, self.rare, self.n, rater)
+            items = rare_last(rater.ceilings(), allowed, self._rare, self.n, rater)
         else:
             priors *= self.choices.themes(history) if named else 1
             items, values = self._by_choice(queries, priors, allowed, rater, power)

@@ -36,22 +36,24 @@ def moments(at: Moment, users: pd.Index) -> np.ndarray:
 
 def by_user(
     name: str, table: pd.DataFrame | None, users: pd.Index, items: pd.Index, rated: bool = False
-) -> dict[int, pd.DataFrame]:
+) -> dict[int, np.ndarray]:
     """Return the rows of each of these users, by their place. Unknown items are passed over.
 
-    The columns are the ``item``'s code, the ``time`` in seconds and the ``rating``, or else NaN.
+    A row's fields are the ``item``'s code, the ``time`` in seconds and the ``rating``, or else NaN.
     """
     if table is None:
         return {}
     _check_columns(name, table, ["user", "item"])
-    rows = pd.DataFrame({"item": locate(table["item"], items), "time": np.nan, "rating": np.nan})
+    rows = np.zeros(len(table), [("item", np.int32), ("time", float), ("rating", float)])
+    rows["item"], rows["time"], rows["rating"] = locate(table["item"], items), np.nan, np.nan
     if name == "since" and (times := known_times(table)) is not None:
         rows["time"] = seconds(times)
-    if rated and "rating" in table and (given := column(table, "rating").notna()).any():
-        rows.loc[given.to_numpy(), "rating"] = rating_values(table[given.to_numpy()])
+    if rated and "rating" in table and (given := column(table, "rating").notna().to_numpy()).any():
+        rows["rating"][given] = rating_values(table[given])
     places = _places(table, users)
-    kept = (places != UNKNOWN) & (rows["item"].to_numpy() != UNKNOWN)
-    return dict(iter(rows[kept].groupby(places[kept])))
+    kept = np.flatnonzero((places != UNKNOWN) & (rows["item"] != UNKNOWN))
+    groups = pd.Series(kept).groupby(places[kept]).indices
+    return {place: rows[kept[own]] for place, own in groups.items()}
 
 
 def _places(table: pd.DataFrame, users: pd.Index) -> np.ndarray:

@@ -109,6 +109,7 @@ def _for_every_item(
     for age in range(min(N_LATELY, n_earlier)):
         raw[LATELY, index.items[index.timeline[n_earlier - 1 - age]]] += 1 - age / N_LATELY
     for item in range(len(priors)):
+        raw[LATELY, item] = max(raw[LATELY, item] - 1, 0)  # one event is no trend
         raw[POPULARITY, item] = index.item_starts[item + 1] - index.item_starts[item]
     return raw
 
@@ -141,7 +142,7 @@ def _count_trends(index: Index, items: np.ndarray, n_earlier: int, trends: np.nd
         end = np.searchsorted(places, n_earlier)
         for span in range(len(firsts)):
             count = end - np.searchsorted(places, firsts[span])
-            trends[n, span] = max(count - 1, 0)  # one event is no trend
+            trends[n, span] = max(count - 1, 0)
 
 
 @kernel

@@ -76,7 +76,8 @@ class Model(BaseModel):
             predicted as by ``predict_new``. A known user's predictions stay as they are.
         repeats : bool, optional
             Whether to offer items that the user has chosen before. By default they are offered if
-            at least one in a hundred of a table's clicks is a repeat, and never from ratings.
+            five or more of a table's clicks are repeats, and at least one in a hundred. From
+            ratings they are not.
         items : list of ids, optional
             Offer only these, such as what is in stock. Ids that the model does not know are
             passed over.
@@ -124,12 +125,13 @@ class Model(BaseModel):
             user, rows = codes[place], events.get(place)
             history, rater = choices.histories.of_user(user), self._rater(user, rows)
             if rows is not None:
-                times = rows["time"].fillna(choices.just_after(history.times, 1)[0])
-                deviations = self._standardized(rows["rating"].to_numpy())
+                now = choices.just_after(history.times, 1)
+                times = np.where(np.isnan(rows["time"]), now, rows["time"])
+                deviations = self._standardized(rows["rating"])
                 history = history.plus(History.of(rows["item"], deviations, times), self._rated)
             is_timed = history.times.max(initial=choices.end) > -np.inf
             moment = moments[place] if moments is not None and is_timed else None
-            barred = excluded[place]["item"].to_numpy() if place in excluded else NO_ITEMS
+            barred = excluded[place]["item"] if place in excluded else NO_ITEMS
             return Person(user, history, rater, moment, barred)
 
         table = recommender.lists(len(ids), person, self._rated)
@@ -155,9 +157,9 @@ class Model(BaseModel):
             raise ValueError(f"For {type(self).__name__}, by must be {wanted}, not {by!r}.")
         if repeats not in (None, True, False):
             raise ValueError(f"repeats must be True, False or None, not {repeats!r}.")
-        masks = self._allowed(min_ratings, items, exclude), self._rare(min_ratings)
+        filters = self._allowed(min_ratings, items, exclude), min_ratings is None
         known = choices, self.items_, self.item_counts_
-        return Recommender(*known, *masks, n, by, reasons, repeats, getattr(self, "n_jobs", None))
+        return Recommender(*known, *filters, n, by, reasons, repeats, getattr(self, "n_jobs", None))
 
     def _list_for_newcomer(
         self, recommender: Recommender, given: object, history: History, rater: Rater | None
@@ -174,7 +176,8 @@ class Model(BaseModel):
         """List the items with the greatest similarity. Minus infinity bars one."""
         check_count("n", n, least=1)
         allowed = self._allowed(min_ratings, None, None) & (similarity > -np.inf)
-        items = rare_last(similarity, allowed, self._rare(min_ratings), n)
+        rare = are_rare(self.item_counts_) & (min_ratings is None)
+        items = rare_last(similarity, allowed, rare, n)
         return pd.DataFrame({"item": self.items_[items], "similarity": similarity[items]})
 
     def _allowed(
@@ -193,10 +196,7 @@ class Model(BaseModel):
             allowed &= among(items)
         return allowed if exclude is None else allowed & ~among(exclude)
 
-    def _rare(self, min_ratings: int | None) -> np.ndarray:
-        return are_rare(self.item_counts_) & (min_ratings is None)
-
-    def _rater(self, user: int, events: pd.DataFrame | None) -> Rater | None:
+    def _rater(self, user: int, events: np.ndarray | None) -> Rater | None:
         """Return what a model of ratings expects of a user, who may have rated more since."""
         return None
 

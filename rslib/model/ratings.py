@@ -75,14 +75,12 @@ class RatingModel(Predictor, Model):
         similarity[code] = -np.inf
         return self._most_similar(similarity, n, min_ratings)
 
-    def _rater(self, user: int, events: pd.DataFrame | None) -> "_Rater":
-        if user != UNKNOWN or events is None or events["rating"].isna().all():
+    def _rater(self, user: int, events: np.ndarray | None) -> "_Rater":
+        if user != UNKNOWN or events is None or np.isnan(events["rating"]).all():
             return _Rater(self, user)
-        rated = events.dropna(subset="rating").sort_values(["time", "rating"])
-        rated = rated.drop_duplicates("item", keep="last")
-        return _Rater(
-            self._with_newcomer(rated["item"].to_numpy(), rated["rating"].to_numpy()), user
-        )
+        latest_first = np.sort(events[~np.isnan(events["rating"])], order="time")[::-1]
+        items, rows = np.unique(latest_first["item"], return_index=True)
+        return _Rater(self._with_newcomer(items, latest_first["rating"][rows]), user)
 
     def _standardized(self, ratings: np.ndarray) -> np.ndarray:
         self._check_on_scale(ratings)
