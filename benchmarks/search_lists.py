@@ -226,7 +226,10 @@ def training():
 
 
 def blends():
-    """The blends for no stated moment, where no one is best on every split, a gap and a return."""
+    """The blends for no stated moment, for a gap and for a return.
+
+    No blend is best on every split, so here a move is not made if it costs one of them much.
+    """
     movies, tweets = movielens_2018()[CLICKS], movie_tweetings()[CLICKS]
     splits = {name: split(movies) for name, split in tables.SPLITS.items()}
     splits |= {"random": tables.at_random(movies), "tweets, future": tables.future(tweets)}

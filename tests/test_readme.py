@@ -30,11 +30,11 @@ def test_the_errors_are_the_benchmarks():
 
 
 def test_the_lists_scores_are_the_benchmarks():
-    rows = results("lists-book")
-    for n, split in enumerate(["A random fifth", "Each user's latest fifth", "The same, a day"], 1):
-        ours = row("lists-book", "**rslib** `BayesianMF`")[n].split()[0]
-        best = max(cells[n] for cells in rows[:5])
-        assert re.search(rf"\| {split}[^|]*\| {ours} \| {best} \| {rows[0][n]} \|", README)
+    cases = {"The book's data": "Book, future", "MovieLens 100K": "100K, future"}
+    cases |= {"A grocer's log": "Grocer, future", "MovieLens 1M": "1M, next"}
+    for name, case in cases.items():
+        cells = row("lists-next", case)
+        assert re.search(rf"\| {name} \|[^|]*\| {cells[5]} \| {max(cells[1:5])} \|", README)
 
 
 def test_the_speeds_are_the_benchmarks():

@@ -87,16 +87,18 @@ def add_products(
 def add_peers(index: Index, query: Query, inputs: np.ndarray, totals: np.ndarray) -> None:
     """Let the users who share most with this one vote for their items: user-based neighbours."""
     shared = np.zeros(len(index.user_discounts), np.float32)
+    met, n_met = np.empty(len(inputs) * N_OCCURRENCES, np.uint32), 0
     for event, item in enumerate(query.history.items):
         if inputs[event]:
             owners = index.owners[index.item_starts[item] : index.item_starts[item + 1]]
             weight = np.float32(inputs[event] / np.sqrt(len(owners) + 1))
             for user in owners[-N_OCCURRENCES:]:
+                met[n_met] = user
+                n_met += shared[np.uint32(user)] == 0
                 shared[np.uint32(user)] += weight
     if query.user >= 0:
         shared[query.user] = 0
-    everyone = np.arange(len(shared), dtype=np.uint32)
-    for user in strongest(shared, index.user_discounts, everyone, N_PEERS):
+    for user in strongest(shared, index.user_discounts, met[:n_met], N_PEERS):
         vote = (shared[user] * index.user_discounts[user]) ** 2
         for item in index.items[index.starts[user] : index.starts[user + 1]][-LONGEST:]:
             totals[np.uint32(item)] += vote
@@ -119,12 +121,13 @@ def add_sequels(
             continue
         start, end = index.item_starts[history.items[event] :][:2]
         first = start + max(0, np.searchsorted(index.places[start:end], n_earlier) - N_OCCURRENCES)
-        for n in range(first, min(end, first + N_OCCURRENCES)):
-            centre, user = index.timeline[index.places[n]], index.owners[n]
-            if user == query.user:
-                continue
-            low = max(index.starts[user], centre - REACH)
-            high = min(index.starts[user + 1], centre + REACH + 1)
+        near = slice(first, min(end, first + N_OCCURRENCES))
+        # Fetching these first lets the processor wait for many of them at once.
+        centres, users = index.timeline[index.places[near]], index.owners[near]
+        lows = np.maximum(index.starts[users], centres - REACH)
+        highs = np.minimum(index.starts[users + 1], centres + REACH + 1)
+        for n in np.flatnonzero(users != query.user):
+            low, centre, high = lows[n], centres[n], highs[n]
             likeness = 0.0
             for other in range(low, centre + 1):
                 likeness += recent[items[other]]
