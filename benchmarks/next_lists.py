@@ -43,7 +43,7 @@ def ndcg(lists, test):
 
 def lead(ours, theirs, test):
     difference, error = rslib.ranking_difference(ours, theirs, test).loc["ndcg"]
-    return f"{difference:+.3f} ± {error:.3f}"
+    return f"{difference:+.3f}±{error:.3f}"
 
 
 def fitted(train):
