@@ -243,6 +243,15 @@ def test_an_unfitted_model_says_so(make):
             ask(make())
 
 
+@pytest.mark.parametrize("n_each", [1, 2, 3, 5, 8, 13, 30])
+@pytest.mark.parametrize("n_items", [2, 3, 6])
+def test_in_the_smallest_tables_an_item_brings_its_companions(n_each, n_items):
+    pairs = [(user, 10 * (user % 2) + n) for user in range(2 * n_each) for n in range(n_items)]
+    model = rslib.Implicit().fit(table(*pairs, (-1, 0)))
+    assert (model.recommend(-1, n=n_items - 1)["item"] < 10).all()
+    assert (model.recommend_new([10], n=n_items - 1)["item"] > 10).all()
+
+
 def test_a_column_is_taken_for_its_values(fitted):
     some = RATINGS.rename(columns={"item": "movieId"})[5::7]["movieId"]
     assert_frame_equal(fitted.recommend(1, items=some), fitted.recommend(1, items=some.tolist()))

@@ -22,6 +22,7 @@ STAYING, RETURNING = 0.25, 0.25  # chances, for a list at no stated moment: see 
 # Unless a visit is under way, a list for a moment is blended with one for the history as a whole.
 IN_A_GAP, ON_RETURN = 0.3, 0.7
 AVERSION = 5.0  # the most that an item's score falls, if it is more like those hated than liked
+TINY = 100  # events, about the fewest in a table that the general weights learned from
 LEAST_SHARE, FEWEST_REPEATS = 0.01, 5  # from so many repeats on, the ranker decides on them
 THEME, ON_THEME = 0.1, 0.8  # the chance that favourites have a theme, and their share that is on it
 CLEAR_LIFT = 3.0  # a reason gives an item this many times what its popularity would
@@ -124,20 +125,28 @@ class Choices:
 
         That is 0 for those that are neither candidates nor ``others``. ``priors`` multiply it.
         """
-        assert self.learned is not None
         found, chances = [], np.zeros(len(priors))
         for query, weight in queries:
             candidates, signals, context = describe(self._index, query, priors, others)
             if len(signals):
-                # People go on choosing the kinds that they hate, so a replay cannot teach this.
-                # Only dislikes can turn both of the first two signals negative.
-                against = signals[:, :2].max(axis=1).clip(max=0).astype(float) ** 2
-                scores = self.learned.ranker.scores(signals.clip(0), context) - AVERSION * against
+                scores = self._scores(signals, context, len(candidates))
                 odds = np.exp(scores - scores.max())
                 shares = odds / (odds[: len(candidates)].sum() or 1)
                 chances[np.concatenate([candidates, others])] += weight * shares
             found.append(candidates)
         return np.unique(np.concatenate(found)), chances * priors
+
+    def _scores(self, signals: np.ndarray, context: np.ndarray, n_candidates: int) -> np.ndarray:
+        assert self.learned is not None
+        # The ranker has never met items that were not retrieved, nor a table of a few events. There
+        # it might reverse a signal, so their plain sum takes its place.
+        scores, trust = signals.clip(0).sum(axis=1, dtype=float), len(self.histories.items) / TINY
+        if n_candidates:
+            ranked = self.learned.ranker.scores(signals[:n_candidates].clip(0), context)
+            scores[:n_candidates] += min(trust, 1) * (ranked - scores[:n_candidates])
+        # People go on choosing the kinds that they hate, so a replay cannot teach this. Only
+        # dislikes can turn both of the first two signals negative.
+        return scores - AVERSION * signals[:, :2].max(axis=1).clip(max=0).astype(float) ** 2
 
     def themes(self, history: History) -> np.ndarray:
         """Return a factor for each item, given the favourites that someone names.
