@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 from scipy.special import softmax
 
-from rslib.engines.threads import ForEach, threads
+from rslib.engines.threads import ForEach, one_blas_thread, threads
 from rslib.lists.histories import DISLIKED, Histories, History, Query, fading
 from rslib.lists.index import Index
 from rslib.lists.item_weights import TOGETHER, ItemWeights
@@ -48,7 +48,7 @@ class Choices:
     def learn(self, n_jobs: int | None) -> Learned:
         """Train the ranker with some events hidden, then learn the weights from all. Only once."""
         if "_index" not in vars(self):
-            with LEARNING, threads(n_jobs, most=N_TASKS) as for_each:
+            with LEARNING, one_blas_thread(), threads(n_jobs, most=N_TASKS) as for_each:
                 self.learned = self.learned or self._learn(for_each)
                 if "_index" not in vars(self):
                     self._index = Index.of(self.histories, self.learned.weights, self.features)

@@ -52,7 +52,6 @@ class Implicit(Model):
         self.item_features = item_features
         self.n_jobs = n_jobs
 
-    @one_blas_thread()
     def fit(self, X: pd.DataFrame, y: ArrayLike | None = None) -> Self:
         """Learn from a table with the columns ``user`` and ``item``. ``y`` is ignored."""
         known_times(X)  # to refuse times that are not datetimes
@@ -101,7 +100,6 @@ class Implicit(Model):
         history = History.of(codes, self._standardized(codes), times)
         return self._list_for_newcomer(recommender, chosen, history, None)
 
-    @one_blas_thread()
     def similar_items(
         self, item: int | str, n: int = 10, min_ratings: int | None = None
     ) -> pd.DataFrame:
